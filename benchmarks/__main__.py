@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-USUAL = "throughput lateness latency postgres shapes rehearsal paging pages growth"
+USUAL = "throughput lateness latency postgres shapes rehearsal paging interfaces growth"
 """migration, aws_cost, aws_limits, aws_start and chart run only by name."""
 
 for name in sys.argv[1:] or USUAL.split():

@@ -59,13 +59,17 @@ def backfill(end: str, tasks: int, seconds: float) -> dict:
     return each
 
 
-def messages(calls: int, size: int) -> dict:
+def messages(calls: int, size: int, batch: int = 1) -> dict:
+    """For each message."""
+
     def send(cloud: Cloud) -> None:
         for _ in range(calls):
             messaging.emit(cloud.scope, "orders", [{"order": n} for n in range(size)])
             cloud.sleep(2 * SECOND)
 
-    return per_task(jobs(1, "topic: orders, batch: 1"), 20 * MINUTE, calls * size, send)
+    job = jobs(1, f"topic: orders, batch: {batch}")
+    each = per_task(job, 20 * MINUTE, calls * size // batch, send)
+    return {name: amount / batch for name, amount in each.items()}
 
 
 def dollars(each: dict[str, float]) -> float:
@@ -76,7 +80,8 @@ def main() -> None:
     rows = {
         "A backfill of quick tasks": lambda: backfill("2027-01-01", 8_760, 0),
         "A backfill, one by one": lambda: backfill("2026-02-01", 744, 0.2),
-        "Messages, sent 1,000 at a time": lambda: messages(5, 1_000),
+        "Messages by the 1,000, batch 100": lambda: messages(5, 1_000, 100),
+        "Messages by the 1,000, batch 1": lambda: messages(5, 1_000),
         "A lone cron task, hourly": lambda: per_task(jobs(50, "schedule: '0 * * * *'"), HOUR, 50),
         "A lone cron task, every minute": lambda: per_task(
             jobs(10, "schedule: '* * * * *'"), HOUR, 600

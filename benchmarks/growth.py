@@ -10,20 +10,10 @@ from antline.backends import connect
 from antline.ledger import Ledger
 from antline.operations import messaging
 from antline.operations.scope import Scope
-from benchmarks.harness import lines, run, running, scratch, wait_until
+from benchmarks.harness import lines, running, scratch, timed, wait_until
 from benchmarks.throughput import windows
 
 ANTLINE = ("-m", "antline")
-
-
-def timed(folder: Path, *words: str) -> float:
-    """The best of three."""
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        run(folder, *ANTLINE, *words)
-        times.append(time.perf_counter() - began)
-    return min(times)
 
 
 def work_off(folder: Path, count: int) -> str:

@@ -6,9 +6,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
@@ -51,6 +54,34 @@ def run(folder: Path, *words: str, **variables: str) -> None:
     with running(folder, *words, **variables) as process:
         if process.wait():
             raise RuntimeError((folder / "log").read_text()[-2000:])
+
+
+def timed(folder: Path, *words: str) -> float:
+    """The best of three."""
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        run(folder, "-m", "antline", *words)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+class _Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@cache
+def endpoint() -> str:
+    """The URL of a loopback server that accepts any POST."""
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Endpoint)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 600) -> None:

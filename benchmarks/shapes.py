@@ -1,15 +1,13 @@
 """Work that is not an empty task: slow, mixed, failing, large, chained, and each action."""
 
 import sqlite3
-import threading
 import time
 from contextlib import closing
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 
-from benchmarks.harness import compare, lines, ran, run, running, scratch, wait_until
+from benchmarks.harness import compare, endpoint, lines, ran, run, running, scratch, wait_until
 from benchmarks.throughput import span, windows
 
 UP = ("-m", "antline", "up", "--until-idle", "--fail-on-error")
@@ -49,7 +47,7 @@ def many_jobs(jobs: int) -> float:
 
 
 def action(count: int, keys: str) -> float:
-    """Timed around the whole command, so it includes about a second of start-up."""
+    """Timed around the whole command, so it includes its start-up."""
     with scratch() as folder:
         job = windows(count, handler="").replace("handler: ,", f"{keys},")
         (folder / "jobs/job.yaml").write_text(job)
@@ -61,16 +59,6 @@ def action(count: int, keys: str) -> float:
         took = time.perf_counter() - began
         run(folder, "-m", "antline", "verify", "job")
         return count / took
-
-
-class Endpoint(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(204)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
 
 
 def waiting(memory: list[float]) -> float:
@@ -87,8 +75,6 @@ def waiting(memory: list[float]) -> float:
 
 
 def main() -> None:
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Endpoint)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     eight = "concurrency: 8"
     shapes = {
         "5 ms, 8 at once (ideal 1,600)": partial(rate, 5_000, "wait", f"{eight}, input: 0.005"),
@@ -101,7 +87,7 @@ def main() -> None:
         "2,000 jobs, all different": partial(many_jobs, 2_000),
         "command": partial(action, 2_000, "command: ['true']"),
         "prompt, with its files": partial(action, 1_000, "prompt: hello"),
-        "http": partial(action, 2_000, f"http: 'http://127.0.0.1:{server.server_port}'"),
+        "http": partial(action, 2_000, f"http: '{endpoint()}'"),
         "sql": partial(action, 2_000, "connection: db, sql: \"insert into t values ('{dt}')\""),
     }
     compare("Other work", "tasks a second", {f"antline: {k}": v for k, v in shapes.items()})

@@ -16,10 +16,21 @@ def lateness(cloud, period):
 @pytest.mark.parametrize(
     ("schedule", "tasks"), [("every 10s", 60), ("* * * * *", 10), ("*/5 * * * *", 2)]
 )
-def test_a_slot_costs_one_wake_and_nine_write_units(schedule, tasks):
+def test_a_slot_costs_one_wake_and_seven_write_units(schedule, tasks):
     each = per_task(jobs(1, f"schedule: '{schedule}'"), 10 * MINUTE, tasks)
     assert each["wakes"] == 1
-    assert each["write units"] + each["index units"] == pytest.approx(9)
+    assert each["write units"] + each["index units"] == pytest.approx(7)
+
+
+@pytest.mark.parametrize("seconds", [0.5, 3, 6, 9, 12, 25])
+@pytest.mark.parametrize("period", [5, 10, 30])
+def test_a_head_that_lingers_in_its_line_makes_no_slot_late(period, seconds):
+    with Cloud(jobs(1, f"schedule: every {period}s, input: {seconds}, concurrency: 9")) as cloud:
+        cloud.run(MINUTE)  # Until there are enough warm workers.
+        cloud.ran.clear()
+        cloud.run(3 * MINUTE)
+    assert len(cloud.ran) >= 180 // period - 1
+    assert max(lateness(cloud, period * SECOND)) < 2 * SECOND
 
 
 @pytest.mark.parametrize("concurrency", [1, 2])

@@ -162,3 +162,22 @@ def test_a_digest_reaches_chat_and_the_api_needs_the_token(local, webhook):  # n
         assert [job["name"] for job in json.load(reply)["items"]] == ["job"]
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(f"{up.url}/v1/jobs")
+
+
+def test_all_that_is_past_its_keep_is_pruned(local):
+    local.write(f"{{name: job, {TEN_THOUSAND}, keep: 1ms, handler: h.script, input: pass}}")
+    local.cli("up", "--until-idle")
+    with closing(sqlite3.connect(local.store)) as ledger:
+        assert ledger.execute("select * from items where part like 'task#%'").fetchall() == []
+    assert local.json("verify", "job")["completed"] == 10_000
+
+
+def test_a_command_does_not_read_again_the_files_that_up_loaded(local):
+    imports = local.root / "imports"
+    module = (
+        f"import antline\nopen({str(imports)!r}, 'a').write('x')\n@antline.job\ndef job(*_): ..."
+    )
+    local.write({"noted.py": module})
+    local.cli("up", "--until-idle")
+    assert [job["name"] for job in local.json("list")] == ["job"]
+    assert imports.read_text() == "x"

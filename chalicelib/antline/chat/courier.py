@@ -15,6 +15,8 @@ from antline.ledger import Ledger, lines
 PAGE = 500
 REST_SECONDS = 0.05
 """Between two looks at the line, however often the bell rings."""
+POLL_SECONDS = 0.4
+"""For what other processes prepare, and what waits for a channel's pace."""
 TROUBLE_SECONDS = 1.0
 DRAIN_SECONDS = 5.0
 
@@ -82,7 +84,7 @@ class Courier:
             self._bell.clear()
             self._survive(self._dispatch)
             if not self._stopping.wait(REST_SECONDS):
-                self._bell.wait(self._ledger.backend.poll / 1000 - REST_SECONDS)
+                self._bell.wait(max(POLL_SECONDS, self._ledger.backend.poll / 1000))
 
     def _dispatch(self) -> None:
         self._busy = {name: thread for name, thread in self._busy.items() if thread.is_alive()}

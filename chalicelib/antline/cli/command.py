@@ -1,5 +1,6 @@
 """What all commands share: the store's options, `--json`, errors and exit statuses."""
 
+import gc
 import getpass
 import inspect
 import logging
@@ -252,6 +253,7 @@ def user() -> str:
 
 
 def run() -> None:
+    gc.set_threshold(20_000)  # Records are many and hold no cycles, so there is little to find.
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec import Raw, json
+
 from antline.backends.ports import Wake
 from antline.engine import (
     alerts,
@@ -15,11 +17,12 @@ from antline.engine import (
     spans,
 )
 from antline.engine.desk import Desk
-from antline.engine.records import LIVE, Head
+from antline.engine.records import LIVE
 from antline.ledger import lines
-from antline.ledger.draft import decode
 
 RANKS = {lines.LIVE: 0, lines.CHORE: 1, lines.BACKLOG: 2}
+LINGER = 4_000
+"""Less than the heartbeat on AWS, which moves a head on before the slicer would find it overdue."""
 
 
 def catch_up(desk: Desk, grace: int) -> None:
@@ -62,8 +65,12 @@ def unpause(desk: Desk, at: int) -> None:
     head.health.completed_at = max(head.health.completed_at, at)  # `expect` starts afresh.
 
 
-def save(desk: Desk, grace: int) -> None:
-    """Store the head, if it changed, in the line and for the time at which it next needs a look."""
+def save(desk: Desk, grace: int, may_linger: bool = False) -> None:
+    """Store the head, if it changed, in the line and for the time at which it next needs a look.
+
+    Where workers go by wakes and not by the lines, a head that was just served `may_linger` at its
+    old place. Most tasks end meanwhile, and a move in DynamoDB's index costs two writes.
+    """
     head, draft = desk.head, desk.draft
     plan: list[tuple[int, str]] = []
     if head.version is not None:
@@ -81,12 +88,16 @@ def save(desk: Desk, grace: int) -> None:
         plan = [entry for entry in plan if entry[1] == lines.CHORE or not desk.job.agent]
     head.due = min(plan, key=order, default=None)
     # A lease's end gets no wake: it is nearly always renewed, and the slicer finds the rest.
-    plan += [(lease.until, lines.CHORE) for lease in head.leases.values()]
+    if head.leases:
+        plan.append((min(lease.until for lease in head.leases.values()), lines.CHORE))
     time, line = min(plan, key=order, default=(None, None))
-    old = desk.item
-    if old is None or (old.line, old.due) != (line, time) or decode(old, Head) != head:
+    old, data = desk.item, json.encode(head)
+    is_far = time is not None and time > desk.now + 2 * LINGER
+    if may_linger and head.leases and is_far and old and 0 <= desk.now - (old.due or 0) < LINGER:
+        time, line = old.due, old.line
+    if old is None or (old.line, old.due, old.data) != (line, time, data):
         key = keys.head(head.app, head.name)
-        draft.put(key, head, line=line, due=time, wake=False)
+        draft.put(key, Raw(data), line=line, due=time, wake=False)
         # A time that the head already stood in a line for has its wake.
         is_new = old is None or old.due != time
         if head.due and (head.due[0] <= desk.now or (head.due[0] == time and is_new)):

@@ -35,7 +35,7 @@ def on_task(desk: Desk, task: Task) -> None:
     else:
         health.completed_at = desk.now
         if "overdue" in health.alarms:
-            health.alarms.remove("overdue")
+            health.clear("overdue")
             _alert(desk, "recovered", f"{spans.describe(job, task)} completed.")
     if task.silent or task.lane not in (LIVE, BY_HAND):
         return
@@ -85,7 +85,7 @@ def raise_alarm(desk: Desk, alarm: str, status: str, text: str, task: Task | Non
     """Alert once. One that is muted is raised later, if its cause comes up again."""
     health = desk.head.health
     if alarm not in health.alarms and health.muted_until <= desk.now:
-        health.alarms.add(alarm)
+        health.alarms.append(alarm)
         _alert(desk, status, text, task)
 
 
@@ -114,7 +114,7 @@ def _on_failure(desk: Desk, task: Task) -> None:
 def _on_success(desk: Desk, task: Task) -> None:
     health = desk.head.health
     if len(health.alerts) < FLAPS or health.failed_at + STEADY <= desk.now:
-        health.alarms.remove("failing")
+        health.clear("failing")
         text = f"{spans.describe(desk.job, task)} completed."
         if desk.job.window and coverage.has_gap_before(desk.head, task.span[0]):
             text += f"\nAn earlier gap remains. To see it: {_command(desk, 'verify')}"

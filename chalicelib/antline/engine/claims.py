@@ -24,6 +24,8 @@ MAX_LEASED = 4_096
 """Tasks in all the leases of a job, which must fit in its head."""
 LEASE_WEIGHT = 3
 """A lease itself takes the room of so many tasks."""
+GROUPS_PER_LEASE = 5
+"""Each group that records a part of a lease rewrites the head, with all that is left of it."""
 LONG_AGO = 0
 NOT_MISSING = (*SETTLED, *UNDER_WAY)
 
@@ -111,7 +113,8 @@ def claim(desk: Desk, taker: Taker, live_only: bool) -> Batch | None:
 def _share_of_head(desk: Desk) -> int:
     """The most tasks in one lease."""
     caps = (lane.backfill.concurrency or 0 for lane in desk.head.lanes.values() if lane.backfill)
-    return max(1, MAX_LEASED // max([desk.job.concurrency, *caps]) - LEASE_WEIGHT)
+    share = MAX_LEASED // max([desk.job.concurrency, *caps]) - LEASE_WEIGHT
+    return max(1, min(share, GROUPS_PER_LEASE * desk.draft.max_keys))
 
 
 def _has_capacity(desk: Desk, name: str) -> bool:

@@ -45,7 +45,7 @@ def unblock(desk: Desk, name: str) -> None:
     lane = desk.head.lanes[name]
     if lane.block and name == LIVE:
         slots.excuse(desk, desk.now)
-        desk.head.health.alarms.discard("blocked")
+        desk.head.health.clear("blocked")
     lane.block = None
 
 

@@ -213,7 +213,7 @@ class Dispatcher:
                 batches.append(batch)
             if not taker.knows(desk.head):
                 self._shunned[visit.key] = draft.now + STEP_ASIDE
-        agenda.save(desk, taker.grace)
+        agenda.save(desk, taker.grace, may_linger=not self._lines)
         return receipts, batches
 
 

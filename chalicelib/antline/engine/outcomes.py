@@ -6,7 +6,7 @@ from antline.engine.desk import Desk
 from antline.engine.records import FAILED, Lease, Task
 from antline.runner.protocol import TURN, Outcome, Pulse, Receipt, Report
 
-MAX_BATCH = 512
+MAX_BATCH = 2_048
 
 
 def record(desk: Desk, report: Report, taker: Taker) -> Receipt | None:

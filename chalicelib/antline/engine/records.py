@@ -126,7 +126,7 @@ class Backfill(Struct, omit_defaults=True):
     failed: int = 0
 
 
-class Lease(Struct, omit_defaults=True):
+class Lease(Struct, omit_defaults=True, gc=False):
     """One unit of a job's concurrency: tasks that one worker runs in turn."""
 
     worker: str
@@ -163,12 +163,15 @@ class Health(Struct, omit_defaults=True):
     failed_at: int = 0
     alerts: list[int] = []
     """When the latest failure alerts were raised."""
-    alarms: set[str] = set()
+    alarms: list[str] = []
     """What chat has been told is wrong, and not yet that it is over."""
     completed_at: int = 0
     muted_until: int = 0
     recent: str = ""
     """The first letter of the status of each of the latest tasks."""
+
+    def clear(self, alarm: str) -> None:
+        self.alarms = [each for each in self.alarms if each != alarm]
 
 
 class Request(Struct, omit_defaults=True):

@@ -138,7 +138,7 @@ def find_hold(desk: Desk) -> Hold | None:
         day_off = spans.day_off(job, now)
     except Invalid as error:
         return _unknown_calendar(desk, error)
-    desk.head.health.alarms.discard("calendar")
+    desk.head.health.clear("calendar")
     if day_off and job.trigger != "schedule":
         return Hold(day_off, now, spans.midnight(job, now, 1))
     if job.quiet and (until := job.quiet.until(now, job.zone)):

@@ -37,6 +37,7 @@ class Draft:
         self.wakes: dict[Key, Wake] = {}
         self.needs_unfrozen = False
         """It guards a head that is not frozen. A sealed ledger has none, so it needs no check."""
+        self.max_keys = table.max_keys
         self._table = table
         self._writes: defaultdict[str, dict[str, Item | None]] = defaultdict(dict)
         self._expect: dict[Key, int] = {}

@@ -113,9 +113,6 @@ class Census:
         freeze = head.get("freeze")
         self.open["unfrozen"] += not freeze or freeze.get("intake", False)
         self.open["running"] += sum(len(each["tasks"]) for each in head.get("leases", {}).values())
-        head["health"].get(
-            "alarms", []
-        ).sort()  # A set, which each process writes in its own order.
         return json.encode({name: value for name, value in head.items() if name not in HINTS})
 
 

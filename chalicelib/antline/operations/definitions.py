@@ -47,7 +47,7 @@ def define(desk: Desk, job: "Job") -> None:
     head.timing, head.timezone = str(job.schedule or job.window or job.topic or ""), job.timezone
     head.after = job.after
     head.error = head.retired = head.hold = None
-    head.health.alarms.discard("invalid")
+    head.health.clear("invalid")
     for lane in head.lanes.values():
         if lane.block:
             lane.block.recheck = desk.now

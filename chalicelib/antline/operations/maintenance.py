@@ -5,11 +5,12 @@ head before it is acknowledged, and one that was interrupted is finished by repe
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
@@ -108,8 +109,15 @@ def status(scope: Scope, whole: bool = False) -> Status:
     identity, draft = ledger.confirm(), ledger.read()
     mode = Mode.read(draft)
     held = mode.whole if whole else mode.of(scope.app)
-    heads = [head for each in scopes for head in each.heads()]
-    states = [each["kind"] for each in _notifications(draft, None if whole else scope.app)]
+    counts = Counter[str](
+        each["kind"] for each in _notifications(draft, None if whole else scope.app)
+    )
+    for each in scopes:
+        freeze = mode.of(each.app)
+        for head in each.heads():
+            counts["jobs"] += 1
+            counts["out of step"] += head.freeze != freeze
+            _count_backlog(draft, head, counts)
     crew = [worker for each in scopes for worker in workers.listing(each)]
     # A long-lived worker reads the due lines itself, so its signs of life are its ticks.
     ticks = [parse_time(w["seen_at"], find_zone("UTC")) for w in crew if w["kind"] == "up"]
@@ -125,20 +133,11 @@ def status(scope: Scope, whole: bool = False) -> Status:
         frozen_apps={
             app: _name(each) for app, each in mode.apps.items() if whole or app == scope.app
         },
-        jobs=len(heads),
-        out_of_step=sum(head.freeze != mode.of(head.app) for head in heads),
+        jobs=counts["jobs"],
+        out_of_step=counts["out of step"],
         last_tick=None if tick is None else iso_second(tick),
         tick_age=None if tick is None else max(0, draft.now - tick) / 1000,
-        backlog=Backlog(
-            running=sum(len(lease.tasks) for head in heads for lease in head.leases.values()),
-            waiting=sum(lane.waiting for head in heads for lane in head.lanes.values()),
-            due=sum(_due(Desk(draft, head)) for head in heads),
-            backfills=sum(bool(lane.backfill) for head in heads for lane in head.lanes.values()),
-            topics=sum(_has_messages(draft, head) for head in heads),
-            prepared=states.count("prepared"),
-            starting=states.count("starting"),
-            unknown=states.count("unknown"),
-        ),
+        backlog=cast(Backlog, {kind: counts[kind] for kind in Backlog.__annotations__}),
         workers=crew,
     )
 
@@ -239,13 +238,17 @@ def _name(freeze: Freeze | None) -> ModeName:
     return "open" if freeze is None else "intake" if freeze.intake else "frozen"
 
 
-def _due(desk: Desk) -> int:
-    head = desk.head
-    if head.stopped or head.live.cursor is None or head.next is None or head.next > desk.now:
-        return 0
-    if head.pause and head.trigger == "schedule":
-        return 0
-    return spans.count(desk.job, head.live.cursor, spans.horizon(desk.job, desk.now))
+def _count_backlog(draft: Draft, head: Head, counts: Counter[str]) -> None:
+    for lease in head.leases.values():
+        counts["running"] += len(lease.tasks)
+    for lane in head.lanes.values():
+        counts["waiting"] += lane.waiting
+        counts["backfills"] += lane.backfill is not None
+    counts["topics"] += _has_messages(draft, head)
+    is_due = head.next is not None and head.next <= draft.now and not head.stopped
+    if is_due and head.live.cursor is not None and not (head.pause and head.trigger == "schedule"):
+        job = Desk(draft, head).job
+        counts["due"] += spans.count(job, head.live.cursor, spans.horizon(job, draft.now))
 
 
 def _has_messages(draft: Draft, head: Head) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from antline.engine import agenda, alerts, effects, keys
-from antline.engine.desk import Desk, version_of
+from antline.engine.desk import Desk, remember
 from antline.engine.records import Head
 from antline.ledger import Draft
 from antline.ledger.ledger import PATIENCE_SECONDS
@@ -31,18 +31,23 @@ def refresh(scope: Scope, folder: Path) -> "Catalog | None":
 
     Another app's folder is not loaded: a slip in `--app` would make every job run twice.
     """
-    key, state = keys.loaded(scope.app), f"{folder.resolve()} {fingerprint(folder)}"
-    if scope.ledger.read().get(key, str) == state:
+    if scope.ledger.read().get(keys.loaded(scope.app), str) == fingerprint(folder):
         return None
     if not adopt(scope, folder, shared=False):
         return None
     from antline.spec.catalog import load_catalog
 
     catalog = load_catalog(folder)
-    sync(scope, catalog)
-    if not catalog.problems:
-        scope.ledger.change(lambda draft: draft.put(key, state))
+    load(scope, catalog)
     return catalog
+
+
+def load(scope: Scope, catalog: "Catalog") -> list[Change]:
+    """Sync, and spare later commands the reading of files that are sound and unchanged."""
+    changes = sync(scope, catalog)
+    if not catalog.problems:
+        scope.ledger.change(lambda draft: draft.put(keys.loaded(scope.app), catalog.fingerprint))
+    return changes
 
 
 def adopt(scope: Scope, folder: Path, *, shared: bool) -> bool:
@@ -87,7 +92,7 @@ def compare(scope: Scope, catalog: "Catalog") -> list[Change]:
         if name in clashes:
             continue
         head, file = heads.get(name.lower()), catalog.files[name]
-        wanted = version_of(definitions.serialise(job)), file, None
+        wanted = remember(job, definitions.serialise(job)), file, None
         is_same = head and (head.version, head.file, head.stopped) == wanted
         changes[name.lower()] = None if is_same else Change(name, "change" if head else "add", file)
     for name, source, reason in [*clashes.values(), *_errors(catalog, filed)]:

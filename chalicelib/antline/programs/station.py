@@ -67,7 +67,7 @@ class Station(ABC):
 
     def load(self) -> list[Change]:
         """Load the folder now, and whenever it changes from now on."""
-        state, catalog = fingerprint(self.folder), self.read()
+        catalog = self.read()
         if not catalog.settings_broken:
             self.settings = catalog.settings
         self.pool.reload(self._chat_variables())  # First, so that no new job meets old code.
@@ -75,7 +75,7 @@ class Station(ABC):
             wanted = (job.concurrency for job in catalog.jobs.values())
             self.pool.size = min(MOST_WORKERS, max([DEFAULT_WORKERS, *wanted]))
         changes = self.publish(catalog)
-        self._loaded = state
+        self._loaded = catalog.fingerprint
         return changes
 
     def run(self, source: Source, done: Callable[[], bool]) -> None:

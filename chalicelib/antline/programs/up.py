@@ -19,14 +19,14 @@ from antline.errors import AntlineError, Sealed
 from antline.operations import sync, workers
 from antline.operations.scope import Scope
 from antline.programs.member import Member
-from antline.programs.station import Audience, Station
+from antline.programs.station import BEAT_SECONDS, Audience, Station
 from antline.spec.catalog import Catalog, load_catalog
 from antline.spec.fingerprint import digest
 
 if TYPE_CHECKING:
     from antline.web.app import Web
 
-PRUNE_SECONDS = 60
+PRUNE_SECONDS = 10
 CHECK_IN_SECONDS = 1
 
 
@@ -53,7 +53,7 @@ class Up(Station):
         if self._member:
             return self._member.bring(catalog, digest(self.folder))
         sync.adopt(self._scope, self.folder, shared=True)
-        return sync.sync(self._scope, catalog)
+        return sync.load(self._scope, catalog)
 
     def tend(self) -> None:
         now = time.monotonic()
@@ -67,8 +67,7 @@ class Up(Station):
                 self._sealed = error
                 self.stop()
         if now >= self._prune_at:
-            more = self._ledger.backend.table.prune(self._ledger.clock.now())
-            self._prune_at = now if more else now + PRUNE_SECONDS
+            self._prune_at = now + PRUNE_SECONDS * self._prune(BEAT_SECONDS)
 
     def serve(self, host: str, port: int) -> tuple[str, str | None]:
         """The URL, and the admin's token if it is one that we made."""
@@ -111,7 +110,15 @@ class Up(Station):
             courier.stop()
         if self.stops < 2:
             courier.drain()
-            self._ledger.backend.table.prune(self._ledger.clock.now())
+            self._prune(PRUNE_SECONDS)
+
+    def _prune(self, seconds: float) -> bool:
+        """False if the time ran out first."""
+        until, now = time.monotonic() + seconds, self._ledger.clock.now()
+        while self._ledger.backend.table.prune(now):
+            if time.monotonic() >= until:
+                return False
+        return True
 
     def _check_in(self, gone: bool = False) -> None:
         if self._is_listed and (worker := self.worker):

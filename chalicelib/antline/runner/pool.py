@@ -24,7 +24,9 @@ from antline.timing.durations import spoken
 
 LOAD_TIME = 10_000
 """Added to a timeout while the handler's module is imported, as Lambda does."""
-LOOK_EVERY = 250
+LOOK_EVERY, LOOK_GAP = 250, 10
+"""The longest and the shortest time between two looks at all the busy processes."""
+READ_AT_ONCE = 1 << 16
 TOKENS = ("ANTLINE_ADMIN_TOKEN", "ANTLINE_BRIDGE_TOKEN", "ANTLINE_TOKEN")
 
 _decode_news = json.Decoder(News).decode_lines
@@ -64,6 +66,7 @@ class ProcessPool:
         self._generation = 0
         self._idle: list[Process] = []
         self._busy: dict[Run, Process] = {}
+        self._look_at = 0
         self._hire_warden()
 
     def start(self, run: Run) -> None:
@@ -74,6 +77,7 @@ class ProcessPool:
         process = self._idle.pop() if self._idle else self._fork()
         process.run, process.shown = run, ""
         self._busy[run] = process
+        self._look_at = min(self._look_at, monotonic() + LOOK_GAP)
         process.unsent = memoryview(preamble + json.encode(run.batch) + b"\n")
         self._write(process)
 
@@ -81,10 +85,11 @@ class ProcessPool:
         until = monotonic() + milliseconds
         runs = list(self._busy)
         while True:
-            now = monotonic()
-            alarm = min([until, *(self._watch(process, now) for process in [*self._busy.values()])])
+            if (now := monotonic()) >= self._look_at:
+                alarms = [self._watch(process, now) for process in [*self._busy.values()]]
+                self._look_at = max(min(alarms, default=now + LOOK_EVERY), now + LOOK_GAP)
             urgent = any(run.urgent for run in runs)
-            rung = self._listen(0 if urgent else max(0, alarm - now))
+            rung = self._listen(0 if urgent else max(0, min(until, self._look_at) - now))
             if rung or urgent or monotonic() >= until or any(run.urgent for run in runs):
                 return
 
@@ -124,7 +129,9 @@ class ProcessPool:
         assert run
         now += run.batch.epoch
         alarm = now + LOOK_EVERY
-        if not run.closed and run.begun is not None:
+        if run.begun is None:
+            alarm = now + min(TURN, run.batch.timeout)
+        elif not run.closed:
             if now > run.begun + TURN:
                 self._read(process)
                 run.close()
@@ -163,7 +170,7 @@ class ProcessPool:
         data = process.unread
         with suppress(BlockingIOError):
             with suppress(ConnectionError):
-                while chunk := process.link.recv(1 << 17):
+                while chunk := process.link.recv(READ_AT_ONCE):
                     data += chunk
             self._hang_up(process)
         lines, _, process.unread = data.rpartition(b"\n")
@@ -263,6 +270,7 @@ class ProcessPool:
             self._warden = subprocess.Popen(
                 [sys.executable, "-c", f"{start}; main()", str(theirs.fileno()), self._folder],
                 stdin=subprocess.DEVNULL,
+                stdout=2,  # A traceback of its own must not mix with the answer to --json.
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
                 env=environment,

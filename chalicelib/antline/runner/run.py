@@ -17,7 +17,7 @@ from antline.runner.protocol import (
     Report,
 )
 
-PIPELINE = 150
+PIPELINE = 300
 """So many outcomes are worth recording while the process goes on with its batch."""
 
 

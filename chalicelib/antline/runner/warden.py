@@ -20,7 +20,6 @@ from contextlib import suppress
 
 import psutil
 
-from antline import actions
 from antline.runner import child
 
 ORDER = struct.Struct("i")
@@ -29,6 +28,8 @@ FORKED = 1_000
 """In place of an exit code: the answer to an order to fork."""
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+
+_libc = ctypes.CDLL(None)
 
 
 class Warden:
@@ -45,7 +46,7 @@ class Warden:
         # A service manager signals every process at once. When to stop is the worker's decision.
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: None)
-        actions.find(["handler"])  # Imported once, and not in each process.
+        child.prepare()
         gc.freeze()  # Or the first collection in each child would copy every page.
         try:
             with suppress(ConnectionError):
@@ -137,7 +138,7 @@ def _kill_group(leader: int) -> None:
 
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+        _libc.prctl(option, value, 0, 0, 0)
 
 
 def main() -> None:

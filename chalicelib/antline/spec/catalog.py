@@ -10,7 +10,7 @@ from antline.errors import Invalid
 from antline.spec.build import build_job
 from antline.spec.discovery import discover
 from antline.spec.document import Document, read_documents
-from antline.spec.fingerprint import list_files
+from antline.spec.fingerprint import fingerprint, list_files
 from antline.spec.handlers import Handlers
 from antline.spec.job import Job
 from antline.spec.keys import BadKey, at_key, fold
@@ -29,6 +29,7 @@ class Catalog:
     settings_broken: bool = False
     registrar: str | None = None  # The label of the agents that have these files.
     elsewhere: set[str] = field(default_factory=set)  # Valid jobs of other stages.
+    fingerprint: str | None = None  # Of the folder, just before it was read.
 
 
 def load_catalog(
@@ -38,7 +39,7 @@ def load_catalog(
 
     An agent's jobs deliver to the channels of its `centre`, which does the sending.
     """
-    catalog = Catalog()
+    catalog = Catalog(fingerprint=fingerprint(folder))
     try:
         catalog.settings = load_settings(folder)
     except Broken as error:

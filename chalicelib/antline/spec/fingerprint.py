@@ -12,7 +12,7 @@ _FOREIGN = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
 
 def fingerprint(folder: Path) -> str:
     """Changes when a job file, the settings or a handler is added, edited, moved or removed."""
-    stamps, root = [], os.fspath(folder)
+    stamps = [root := os.fspath(folder.resolve())]
     for file in list_files(folder):
         try:
             stat = os.stat(f"{root}/{file}")  # noqa: PTH116 - a Path for each would double the time.

@@ -5,6 +5,7 @@ from calendar import monthrange
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -93,13 +94,17 @@ class Duration:
     def add(self, t: int, zone: ZoneInfo, times: int = 1) -> int:
         """t + times x this length. A day that the month lacks becomes its last."""
         if times and (self.months or self.days):
-            wall = local(t, zone).replace(tzinfo=None)
-            # Where a clock change swallows midnight, whole days must not drift to 01:00.
-            if wall.hour and t == start_of_day(wall, zone):
-                wall = datetime.combine(wall, time())
-            wall = add_months(wall, self.months * times) + timedelta(days=self.days * times)
-            t = from_wall(wall, zone)
+            t = _add_dates(t, zone, self.months * times, self.days * times)
         return t + self.elapsed * times
+
+
+@lru_cache(maxsize=8192)  # It is slow, and many jobs ask for the same few edges.
+def _add_dates(t: int, zone: ZoneInfo, months: int, days: int) -> int:
+    wall = local(t, zone).replace(tzinfo=None)
+    # Where a clock change swallows midnight, whole days must not drift to 01:00.
+    if wall.hour and t == start_of_day(wall, zone):
+        wall = datetime.combine(wall, time())
+    return from_wall(add_months(wall, months) + timedelta(days=days), zone)
 
 
 def add_months(wall: datetime, months: int) -> datetime:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
@@ -13,9 +12,6 @@ from antline.timing.spans import spans
 
 _DEFAULT_ANCHOR = date(2001, 1, 1)  # A Monday, and the first of a month and of a year.
 _MEAN_MONTH = 2_629_746_000
-
-# Calendar arithmetic is slow, and many jobs ask for the same few edges.
-_add = lru_cache(maxsize=8192)(Duration.add)
 
 
 class Grid(Protocol):
@@ -68,7 +64,7 @@ class Interval:
         return edges
 
     def _edge(self, n: int) -> int:
-        return _add(self.length, self.anchor, self.zone, n)
+        return self.length.add(self.anchor, self.zone, n)
 
     def _around(self, t: int) -> tuple[int, int, int]:
         """The last n whose edge is at or before t, that edge, and the next."""
