@@ -1,6 +1,5 @@
 """The usual size, and ten times that: time for each task, memory, `list`, `verify` and idling."""
 
-import os
 import time
 from pathlib import Path
 
@@ -19,15 +18,15 @@ ANTLINE = ("-m", "antline")
 def work_off(folder: Path, count: int) -> str:
     began = time.perf_counter()
     with running(folder, *ANTLINE, "up", "--until-idle", "--fail-on-error") as up:
-        _, status, usage = os.wait4(up.pid, 0)
-        up.returncode = status
+        process, peak = psutil.Process(up.pid), 0
+        while up.poll() is None:  # The kernel's own peak would include ours, from before the exec.
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
     took = time.perf_counter() - began
-    if status or lines(folder) != count:
+    if up.returncode or lines(folder) != count:
         raise RuntimeError(f"{lines(folder)} of {count} tasks ran.")
     size = (folder / "ledger.db").stat().st_size / 1e6
-    return (
-        f"{took / count * 1e6:.0f} µs a task, {usage.ru_maxrss / 1e3:.0f} MB, file {size:,.0f} MB"
-    )
+    return f"{took / count * 1e6:.0f} µs a task, {peak / 1e6:.0f} MB, file {size:,.0f} MB"
 
 
 def history(count: int, more: str = "") -> None:

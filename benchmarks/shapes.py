@@ -17,11 +17,12 @@ profiles: {headless: {command: [echo, "{prompt}"]}}
 """
 
 
-def rate(count: int, handler: str, more: str = "") -> float:
+def rate(count: int, handler: str, more: str = "", first: float = 0) -> float:
+    """`first` is how long the first task ran before it wrote its line."""
     with scratch() as folder:
         (folder / "jobs/job.yaml").write_text(windows(count, more, f"task.{handler}"))
         run(folder, *UP)
-        return count / span(ran(folder, count))
+        return count / (first + span(ran(folder, count)))
 
 
 def chain(jobs: int, count: int) -> float:
@@ -78,7 +79,7 @@ def main() -> None:
     eight = "concurrency: 8"
     shapes = {
         "5 ms, 8 at once (ideal 1,600)": partial(rate, 5_000, "wait", f"{eight}, input: 0.005"),
-        "500 ms, 8 at once (ideal 16)": partial(rate, 80, "wait", f"{eight}, input: 0.5"),
+        "500 ms, 8 at once (ideal 16)": partial(rate, 80, "wait", f"{eight}, input: 0.5", 0.5),
         "1% of 200 ms, 8 at once (ideal 4,000)": partial(rate, 15_000, "mixed", eight),
         "10% fail once": partial(rate, 20_000, "flaky", "retry_delay: 0s"),
         "results of 50 KB": partial(rate, 5_000, "large"),
