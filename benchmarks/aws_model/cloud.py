@@ -17,7 +17,8 @@ from antline.aws import release
 from antline.aws.slicer import Slicer
 from antline.aws.worker import QueueWorker
 from antline.backends import connect
-from antline.backends.aws import Deployment, Service
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Service
 from antline.chat.sender import Sender
 from antline.chat.transport import Reply
 from antline.ledger import Ledger
@@ -79,7 +80,7 @@ class Cloud(Timeline):
         clients = {"dynamodb": Dynamo(self, self._network, self.meter), "sqs": self, "lambda": self}
         for each in (
             patch.object(Service, "client", property(lambda service: clients[service._name])),
-            patch("antline.backends.aws._session", lambda: None),
+            patch("antline.backends.aws.service._session", lambda: None),
             patch("antline.aws.worker.ProcessPool", lambda _, size: Pool(self, folder, size)),
             patch.object(sys, "path", [str(folder), *sys.path]),
             patch.object(logging.getLogger("antline"), "level", logging.ERROR),

@@ -36,7 +36,7 @@ class Timeline(ExitStack):
             "time.time_ns": lambda: int(self.now * 1000) * 1000,
             "time.clock_gettime_ns": lambda _: int(self.now * 1000) * 1000,
             "threading.Timer": lambda seconds, call: Alarm(self, seconds * 1000, call),
-            "antline.backends.aws.ThreadPoolExecutor": lambda size, *_: Threads(self, size),
+            "antline.backends.aws.service.ThreadPoolExecutor": lambda size, *_: Threads(self, size),
             "antline.chat.sender.ThreadPoolExecutor": lambda size, *_: Threads(self, size),
         }
         for name, stand_in in stand_ins.items():

@@ -1,8 +1,5 @@
 """The errors that people read. Each says what is wrong and ends with what to do."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
-
 
 class AntlineError(Exception):
     """Shown as its message alone, never as a traceback."""
@@ -37,10 +34,3 @@ class Unavailable(AntlineError):
 
     A write that raised this may or may not have been stored.
     """
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """' Did you mean ...?' for the nearest known name, or nothing if none is near."""
-    names = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), names, n=1)
-    return f" Did you mean {names[nearest[0]]!r}?" if nearest else ""

@@ -9,7 +9,6 @@ import zipfile
 import pytest
 from werkzeug import Response
 
-from antline.actions import function
 from antline.timing.instants import find_zone, parse_time
 from support.actions import one  # noqa: F401
 
@@ -189,5 +188,5 @@ def test_check_refuses_what_is_no_functions_name(one):
 
 
 def test_a_missing_boto3_is_named(one, monkeypatch):
-    monkeypatch.setattr(function, "find_spec", lambda name: None)
+    monkeypatch.setattr("antline.actions.lambda_.find_spec", lambda name: None)
     assert "Install antline[aws]" in run(one).error

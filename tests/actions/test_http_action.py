@@ -150,6 +150,14 @@ def test_secrets_are_sent_but_not_stored_when_the_server_quotes_them(
     assert "s3cr3t" not in one.stored() and "ken-abcdef" not in one.stored()
 
 
+def test_a_secret_url_takes_templates(one, server, monkeypatch):
+    monkeypatch.setenv("HOOK", f"{server.origin}/sync?day=${{dt}}&token={SECRET}")
+    server.answer = lambda post: (500, {"saw": post.path})
+    assert "***" in one.run(http="env:HOOK").error
+    assert server.posts[0].query == {"day": "20270301", "token": SECRET}
+    assert SECRET not in one.stored()
+
+
 def test_a_password_in_a_secret_url_is_basic_authentication(one, server, monkeypatch):
     monkeypatch.setenv("HOOK", server.origin.replace("//", "//me:p%40ssw0rd@"))
     one.run(http="env:HOOK")

@@ -9,7 +9,7 @@ from antline.aws.deploy import deploy, destroy
 from antline.aws.policies import policy
 from antline.aws.project import Project
 from antline.aws.variables import Variables
-from antline.backends.aws import Deployment
+from antline.backends.aws.deployment import Deployment
 from antline.errors import Invalid, Refused
 from antline.scaffold import init
 from support import iam
@@ -76,7 +76,7 @@ def test_every_fault_is_named_before_anything_is_made(project, moto):
     write(project, "typo.yaml", "command: 'true'\nshedule: '@daily'\n")
     with pytest.raises(Refused) as refusal:
         deploy(project)
-    assert "slow.yaml: timeout = 15m" in str(refusal.value)
+    assert "slow.yaml:2: timeout = '15m'" in str(refusal.value)
     assert "give the job an `agent`" in str(refusal.value)
     assert "typo.yaml:2" in str(refusal.value)
     assert "longest" not in str(refusal.value)
@@ -85,7 +85,7 @@ def test_every_fault_is_named_before_anything_is_made(project, moto):
 
 def test_the_longest_timeout_follows_the_worker_functions_own(project):
     configure(project, lambda_functions={"worker": {"lambda_timeout": 300}})
-    with pytest.raises(Refused, match=r"hello.yaml: timeout = 10m .* 4m or less"):
+    with pytest.raises(Refused, match=r"hello.yaml:2: timeout = '10m' .* 4m or less"):
         deploy(project)
 
 

@@ -17,14 +17,14 @@ from werkzeug.serving import make_server
 
 from antline.aws.deploy import deploy, destroy
 from antline.backends import connect
-from antline.backends.sqs import read_wake
+from antline.backends.aws.sqs import read_wake
 from antline.engine import keys
 from antline.engine.records import Task
 from antline.errors import Refused
 from antline.ledger import Ledger
 from antline.ledger.draft import decode
-from antline.operations import maintenance
 from antline.operations.scope import Scope
+from antline.operations.status import status
 from antline.scaffold import init
 from support import iam
 from support.aws import ROOT
@@ -211,7 +211,7 @@ def test_a_deployed_project_works_through_an_unreliable_queue_within_its_policie
     (metric,) = ticks[0]["_aws"]["CloudWatchMetrics"]
     assert (metric["Namespace"], metric["Dimensions"]) == ("antline", [["service"]])
     assert (ticks[0]["service"], ticks[0]["Ticks"]) == ("shop-prod", [1])
-    assert maintenance.status(Scope(Ledger(connect(store)), "default", "test"))["last_tick"]
+    assert status(Scope(Ledger(connect(store)), "default", "test"))["last_tick"]
     assert '"job":"hours"' in workers[0].log.read_text()
 
     files = [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".pyc"]
@@ -257,7 +257,7 @@ def test_this_repository_deploys_by_chalice_alone_and_its_table_outlives_it(
     extra.write_text("command: 'true'\ntimeout: 1h\n")
     refused = chalice_deploy()
     assert refused.returncode == 1
-    assert "extra.yaml: timeout = 1h" in refused.stderr
+    assert "extra.yaml:2: timeout = '1h'" in refused.stderr
     assert "Traceback" not in refused.stderr
 
     extra.write_text("command: 'true'\n")

@@ -6,7 +6,7 @@ import pytest
 from werkzeug import Response
 
 from antline.backends import connect
-from antline.backends.aws import TRIES
+from antline.backends.aws.service import TRIES
 from antline.backends.ports import ABSENT, Group, Item, Wake
 from antline.errors import Invalid, Refused, Unavailable
 from antline.ledger import Ledger

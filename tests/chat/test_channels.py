@@ -6,13 +6,13 @@ import pytest
 from standardwebhooks import Webhook
 
 from antline.chat import bridge
-from antline.chat.channels import PROVIDERS, dingtalk, feishu
+from antline.chat.channels import dingtalk, feishu, find
 from antline.chat.channels import webhook as standard
 from antline.chat.transport import Reply
-from antline.spec.settings import ChannelType
+from antline.spec.settings import CHANNEL_TYPES
 from support.providers import SECRET, Room
 
-KINDS = sorted(ChannelType.__args__)
+KINDS = sorted(CHANNEL_TYPES)
 CHAT_ROOMS = [kind for kind in KINDS if kind not in ("webhook", "bridge")]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -135,7 +135,7 @@ def test_an_error_under_http_200_is_a_failure_with_its_code(chat, room, code):
 
 @every_kind
 def test_replies_that_prove_nothing_are_never_taken_for_delivery(kind):
-    classify = PROVIDERS[kind].classify
+    classify = find(kind).classify
     assert classify(Reply(429, headers={"retry-after": "2"})).wait == 2_000
     assert classify(Reply(429, headers={"retry-after": "nan"})).kind == "retry"
     assert classify(Reply(503, headers={"retry-after": "soon"})).kind == "retry"
@@ -176,7 +176,7 @@ def test_replies_that_prove_nothing_are_never_taken_for_delivery(kind):
     ],
 )
 def test_a_providers_own_codes_are_read(kind, status, body, outcome, wait):
-    got = PROVIDERS[kind].classify(Reply(status, body.encode()))
+    got = find(kind).classify(Reply(status, body.encode()))
     assert (got.kind, got.wait) == (outcome, wait)
 
 

@@ -7,6 +7,7 @@ from antline.chat import outbox
 from antline.errors import Invalid, NotFound, Refused
 from antline.ledger import Draft, lines
 from antline.ledger.notice import Notice
+from antline.operations import pages
 from support.chat import HANG_UP, NOW
 
 DAY = 86_400_000
@@ -21,11 +22,11 @@ def one_of_each(chat, webhook):
     return [id for _, id in refs + chat.say("prepared", title="")]
 
 
-def texts(chat, **filters):
+def texts(chat, limit=50, **filters):
     """Every page of a listing."""
     found, cursor = [], None
     while True:
-        page = outbox.listing(chat.ledger.read(), cursor=cursor, **filters)
+        page = pages.cut(outbox.rows(chat.ledger.read(), cursor=cursor, **filters), limit)
         found += [view["text"] for view in page["items"]]
         if not (cursor := page["next"]):
             return found

@@ -20,6 +20,7 @@ from antline.chat.sender import Sender
 from antline.chat.transport import Reply
 from antline.ledger import Ledger
 from antline.ledger.notice import Notice
+from antline.operations.pages import whole
 from support.chat import HANG_UP, NOW
 from support.providers import Room
 
@@ -121,7 +122,7 @@ def test_a_call_whose_caller_died_is_not_posted_after_its_time(any_chat, webhook
     any_chat.connect(ops=slack(webhook.url))
     assert Mortal(any_chat, 1).dies_in(lambda sender: bridge.send(sender, "hi"))
     any_chat.finish()
-    (view,) = outbox.listing(any_chat.ledger.read())["items"]
+    (view,) = whole(outbox.rows(any_chat.ledger.read()))
     assert (view["state"], webhook.posts) == ("failed", [])
 
 

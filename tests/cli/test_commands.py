@@ -6,6 +6,7 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -164,3 +165,43 @@ def test_next_and_render_need_no_project(local):
     assert local.json(*words, "--count", "2") == ["2027-01-04T01:00:00Z", "2027-01-11T01:00:00Z"]
     assert "Monday" in local.cli(*words).stdout
     assert local.json("render", "${dt-1d}", "--time", "2027-03-01") == "20270228"
+
+
+def test_check_gives_the_line_of_what_this_machine_lacks(local):
+    local.write("name: job\nschedule: '@daily'\ncommand: [no-such-program]\ntimeout: 1h")
+    problems = local.json("check", "--stage", "prod", status=1)["problems"]
+    assert [(each["key"], each["line"]) for each in problems] == [("command", 3), ("timeout", 4)]
+
+
+def test_a_schedule_that_the_shell_has_split_is_joined_and_one_that_it_expanded_is_refused(local):
+    assert local.json("next", "every", "1d", "--after", "2027-03-01")[0] == "2027-03-02T00:00:00Z"
+    assert "Use quotes" in local.cli("next", "0", "9", "jobs", "jobs", "jobs", status=2).stderr
+
+
+def test_a_range_may_be_in_days_and_must_not_be_reversed(local):
+    local.write(
+        "{name: job, window: 1d, start: 2020-01-01, timezone: Asia/Tokyo, handler: h.script, input: pass}"
+    )
+    plan = local.json("backfill", "job", "--from", "3d ago", "--to", "yesterday", "--dry-run")
+    assert (plan["tasks"], plan["jobs"][0]["end"][10:]) == (2, "T15:00:00Z")
+    done = local.cli("tasks", "job", "--from", "today", "--to", "yesterday", status=2)
+    assert "is empty" in done.stderr
+
+
+def test_a_task_has_the_trace_id_that_its_handler_saw(local):
+    local.write(
+        {
+            "traced.py": "def run(event, context): return context.trace_id",
+            "job.yaml": "handler: traced.run",
+        }
+    )
+    task = local.json("run", "job")
+    assert task["trace_id"] == task["result"] == UUID(task["id"]).hex
+
+
+def test_status_counts_a_run_until_idle_as_a_tick(local):
+    local.write("{name: job, window: 1d, handler: h.script}")
+    local.cli("up", "--until-idle")
+    local.cli("backfill", "job", "--from", "2020-01-01", "--to", "2020-01-02")
+    shown = local.cli("status").stdout
+    assert " ago" in shown and "1 backfill under way" in shown

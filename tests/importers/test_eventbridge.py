@@ -219,6 +219,6 @@ def test_every_page_is_read(aws, moto):
 def test_a_listing_that_is_denied_writes_nothing(aws, moto):
     aws.rule("a", {})
     moto.fail("GET /schedules", error("AccessDeniedException", 403))
-    with pytest.raises(Refused, match=r"scheduler for the import .* Allow that action in IAM"):
+    with pytest.raises(Refused, match=r"scheduler answered .* Allow that action in IAM"):
         aws.bring()
     assert not [*aws.folder.glob("*.yaml")]

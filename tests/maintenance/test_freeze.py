@@ -15,6 +15,7 @@ from antline.ledger import Ledger
 from antline.ledger.notice import Notice
 from antline.migration.upgrade import upgrade
 from antline.operations import maintenance, notifications, reminders, sync
+from antline.operations.status import status
 from antline.spec.catalog import load_catalog
 from support.chat import webhook  # noqa: F401
 from support.ledgers import JOBS, Crash, everything, failing, held, lived_in
@@ -49,7 +50,7 @@ def test_a_report_that_falls_due_in_a_freeze_waits_for_that_reason_and_runs_afte
     assert project.calls() == scheduler.sent == []
     assert scheduler.why("report", "2027-03-01 09:00").status == "waiting"
     assert "Frozen by test" in scheduler.why("report", "2027-03-01 09:00").reason
-    assert maintenance.status(scheduler.scope)["backlog"]["due"] == 3
+    assert status(scheduler.scope)["backlog"]["due"] == 3
 
     maintenance.unfreeze(scheduler.scope, whole=True)
     scheduler.advance()
@@ -97,7 +98,7 @@ def test_a_claim_that_was_decided_before_the_freeze_is_not_stored_after_it(proje
         monkeypatch, scope.ledger.backend.table, lambda: maintenance.freeze(scope, whole=True)
     )
     assert Puppet(scheduler).claim() == []
-    assert maintenance.status(scope)["mode"] == "frozen"
+    assert status(scope)["mode"] == "frozen"
 
 
 def test_a_send_that_was_decided_before_the_freeze_is_not_made_after_it(project, monkeypatch):
@@ -147,9 +148,9 @@ def test_an_interrupted_freeze_or_unfreeze_is_finished_by_repeating_it(project):
                 operation(replace(scope, ledger=doomed), whole=True)
             except Crash:
                 crashes += 1
-            cut += maintenance.status(scope)["out_of_step"]
-            status = operation(scope, whole=True)
-            assert (status["mode"], status["out_of_step"]) == (mode, 0)
+            cut += status(scope)["out_of_step"]
+            after = operation(scope, whole=True)
+            assert (after["mode"], after["out_of_step"]) == (mode, 0)
         if not crashes:
             break
     assert cut

@@ -212,6 +212,18 @@ def test_a_notice_that_waits_for_a_dead_channel_expires_there(project, webhook):
     assert "Connection refused" in room.scheduler.why(id, "now").reason
 
 
+def test_a_sender_that_comes_back_before_the_worker_posts_nothing_late(project, webhook):  # noqa: F811
+    room = Room(project, webhook.url)
+    room.add(at="9am")
+    room.work_until("2027-03-01 09:00")
+    room.scheduler.set_time("2027-03-01 11:00")
+    room.send()
+    assert (webhook.texts, room.outbox()) == ([], ["superseded"])
+    room.work_until("2027-03-01 11:00")
+    room.send()
+    assert [text.split("\n")[0] for text in webhook.texts] == ["Reminder expired"]
+
+
 def test_a_recurring_reminder_does_not_pile_up_behind_a_dead_channel(room):
     room.add(schedule="every 10 minutes", person="U0BOB")
     for minute in range(0, 60, 10):

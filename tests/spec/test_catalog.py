@@ -169,3 +169,47 @@ def test_the_fingerprint_changes_with_any_job_or_handler_and_nothing_else(folder
     assert len(set(seen)) == 5
     folder.write({"out.csv": "1", ".antline/x.yaml": "1", "sub/__pycache__/b.pyc": "1"})
     assert fingerprint(folder.path) == seen[-1]
+
+
+@pytest.mark.parametrize(
+    ("keys", "where"),
+    [
+        ("command: backup\nenv: {PGPASSWORD: hunter22}", "report.yaml:2: env.PGPASSWORD"),
+        ("command: x\nenv:\n  DB: postgres://me:hunter22@db/shop", "report.yaml:3: env.DB"),
+        ("command: [mysqldump, -phunter22, shop]", "report.yaml:1: command"),
+        ("command: \"curl -H 'Authorization: Bearer hunter22' x\"", "report.yaml:1: command"),
+        ("http: https://example.com/sync?token=hunter22", "report.yaml:1: http.url"),
+    ],
+)
+def test_a_credential_is_kept_out_of_the_ledger(folder, keys, where):
+    problem = folder.problem(keys)
+    assert problem.startswith(where) and "env:NAME" in problem and "hunter22" not in problem
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "command: sync\nenv: {API_TOKEN: 'env:API_TOKEN', SORT_KEY: name, SSH_KEY: ~/.ssh/id}",
+        'command: "sync --token=$API_TOKEN --password-file /run/password"',
+        "http: 'https://example.com/next?token={Message}'",
+    ],
+)
+def test_what_only_names_a_credential_is_allowed(folder, keys):
+    assert folder.job(keys)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_fit"),
+    [
+        ("def run(): ...", False),
+        ("import os\n\nasync def run(event: dict): ...", False),
+        ("def run(*values): ...", True),
+        ("def run(event, context=None): ...", True),
+        ("from functools import cache as wrap\n\n@wrap\ndef run(): ...", True),
+        ("def run(): ...\n\nrun = print", True),
+    ],
+)
+def test_a_handler_must_take_an_event_and_a_context(folder, code, is_fit):
+    catalog = folder.load({"shop.py": code, "job.yaml": "handler: shop.run"})
+    fixes = [problem.message.rpartition(". ")[2] for problem in catalog.problems]
+    assert fixes == ([] if is_fit else ["Write def run(event, context)."])

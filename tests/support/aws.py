@@ -19,8 +19,8 @@ from ruamel.yaml import YAML
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
-from antline.backends.aws import Deployment
-from antline.backends.sqs import read_wake
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.sqs import read_wake
 
 ROOT = Path(__file__).parents[2]
 

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from antline.errors import Invalid
-from antline.timing.instants import find_zone, iso, parse_time, show
+from antline.timing.instants import find_zone, iso, parse_time
 from antline.timing.quiet import Quiet
 from antline.timing.workdays import Workdays
 
@@ -76,13 +76,6 @@ def test_bad_quiet_hours_are_refused(text, cause):
 def test_a_day_off_has_its_reason(calendar, day, reason):
     calendar.check()
     assert calendar.day_off(date.fromisoformat(day)) == reason
-
-
-def test_work_waits_for_the_start_of_the_next_working_day():
-    zone, calendar = find_zone("Asia/Shanghai"), Workdays("CN")
-    working, holiday = parse_time("2026-02-14 10:00", zone), parse_time("2026-02-15 00:30", zone)
-    assert calendar.next_workday(working, zone) == working
-    assert show(calendar.next_workday(holiday, zone), zone) == "2026-02-24 00:00"
 
 
 @pytest.mark.parametrize(

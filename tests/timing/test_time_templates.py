@@ -44,11 +44,6 @@ def test_a_format_keeps_what_is_not_a_pattern():
     assert render(r"{dt:ss.fff Z ''HH 'o\}", UTC, 1042) == "01.042 Z 00 'o\\"
 
 
-def test_a_message_is_inserted_and_not_scanned_again():
-    text = render("{Message}/${Message}/${dt}", UTC, 0, message=lambda: r"{dt}\1{Message}")
-    assert text == r"{dt}\1{Message}/{dt}\1{Message}/19700101"
-
-
 def test_pieces_are_split_where_the_messages_go():
     found = pieces("{Message} in ({Message}) on ${dt} {dt:{Message}}", UTC, 0)
     assert found == ["", " in (", ") on 19700101 {dt:", "}"]

@@ -12,6 +12,7 @@ from antline.backends import connect
 from antline.chat import outbox
 from antline.errors import Invalid, Refused, Unavailable
 from antline.ledger import Ledger
+from antline.operations.pages import whole
 from antline.spec.settings import Settings
 from antline.web.app import Web
 from antline.web.server import serve
@@ -51,7 +52,7 @@ class Site:
         )
 
     def states(self):
-        return [view["state"] for view in outbox.listing(self.ledger.read())["items"]]
+        return [view["state"] for view in whole(outbox.rows(self.ledger.read()))]
 
 
 @pytest.fixture
@@ -148,9 +149,9 @@ def test_the_largest_body_is_taken_and_visibly_shortened(site):
     assert site.hook.texts[-1].endswith("(shortened)")
 
 
-def test_a_huge_body_gets_413(site):
+def test_a_huge_body_is_a_bad_body(site):
     status, answer = site.post(b" " * (1024 * 1024 + 1))
-    assert (status, answer["ok"]) == (413, False)
+    assert (status, answer["ok"]) == (400, False)
 
 
 def test_a_wrong_method_or_path_gets_the_same_shape(site):
@@ -179,7 +180,7 @@ def test_an_unknown_outcome_says_so_also_when_it_is_asked_again(site):
     site.hook.answers.append(HANG_UP)
     first = site.post({"text": "hi"}, key="k")
     assert first[0] == 502 and "unknown" in first[1]["error"]
-    (view,) = outbox.listing(site.ledger.read())["items"]
+    (view,) = whole(outbox.rows(site.ledger.read()))
     site.ledger.change(lambda draft: outbox.settle(draft, view["id"], "delivered"))
     assert site.post({"text": "hi"}, key="k") == first
     assert len(site.hook.posts) == 1

@@ -1,4 +1,4 @@
-"""What a job does. Each action is a module that turns a job into a handler.
+"""What a job does. An action is a module, named after its key, that turns a job into a handler.
 
 The handler runs in a handler's process like any other, so the engine gives it timeouts, retries,
 kept output and digests.
@@ -10,22 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from antline.runner.context import Context
+from antline.spec.names import ACTIONS, attribute
 
 if TYPE_CHECKING:
+    from antline.spec.catalog import Catalog
     from antline.spec.job import Job
+    from antline.spec.problem import Problem
     from antline.spec.settings import Settings
 
 Handler = Callable[[Any, Context], Any]
-
-MODULES = {
-    "source": "source",  # Before `handler`, which it wraps.
-    "handler": "python",
-    "lambda": "function",
-    "http": "http",
-    "command": "command",
-    "prompt": "prompt",
-    "sql": "sql",
-}
 
 
 class Action(Protocol):
@@ -38,5 +31,19 @@ class Action(Protocol):
 
 def find(keys: Collection[str]) -> Action:
     """A module is imported only by a process that meets such a job."""
-    name = next(module for key, module in MODULES.items() if key in keys)
-    return cast(Action, import_module(f"{__name__}.{name}"))
+    key = next(key for key in ("source", *ACTIONS) if key in keys)  # `source` wraps `handler`.
+    return cast(Action, import_module(f"{__name__}.{attribute(key)}"))
+
+
+def lacks(catalog: "Catalog", folder: Path) -> list["Problem"]:
+    """What keeps this machine from running the jobs that are not an agent's."""
+    return [
+        catalog.problem(name, key, fix)
+        for name, job in catalog.jobs.items()
+        if not job.agent
+        for key, fix in _of(job).check(job, catalog.settings, folder).items()
+    ]
+
+
+def _of(job: "Job") -> Action:
+    return find(["source" if job.source else job.action])

@@ -9,7 +9,6 @@ from urllib.parse import quote
 from msgspec import json
 
 from antline.actions import Handler, body, exchange, placeholders, results
-from antline.errors import Invalid
 from antline.runner.context import Context, Permanent
 from antline.spec.secrets import Secret, resolve
 
@@ -27,11 +26,9 @@ def load(spec: dict[str, Any], folder: Path) -> Handler:
     method, template = request.get("method", "POST"), request.get("body")
     secret = Secret(request["url"])
     name = str(secret) if secret.is_reference else _host(request["url"])
-    if "{Message}" in name:
-        raise Invalid(HOST_IS_FIXED)
 
     def call(event: Any, context: Context) -> dict[str, Any]:
-        url = exchange.reveal_url(secret) if secret.is_reference else _url(request["url"], context)
+        url = _url(exchange.reveal_url(secret) if secret.is_reference else request["url"], context)
         headers = {key.title(): resolve(text) for key, text in request.get("headers", {}).items()}
         data = None
         if template is not None:
@@ -55,6 +52,8 @@ def _host(url: str) -> str:
 
 
 def _url(template: str, context: Context) -> str:
+    if "{Message}" in _host(template):
+        raise Permanent(HOST_IS_FIXED)
     url = placeholders.fill(template, context, partial(quote, safe=""), partial(quote, safe="/:"))
     # A server reads these as steps along the path, however they are encoded.
     if _dot_segments(url) > _dot_segments(template):

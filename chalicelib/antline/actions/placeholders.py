@@ -1,7 +1,5 @@
 """Templates, filled in from the context: a job's `event` may have replaced the event."""
 
-import re
-from collections.abc import Callable
 from typing import cast
 from zoneinfo import ZoneInfo
 
@@ -10,11 +8,7 @@ from msgspec import json
 from antline.runner.context import Context
 from antline.timing import templates
 from antline.timing.instants import instant
-
-_BRACES = re.compile(r"\$?\{[^{}]+\}")
-_MESSAGE = re.compile(r"\$?\{Message\}")
-
-Escape = Callable[[str], str]
+from antline.timing.templates import Escape
 
 
 def fill(template: str, context: Context, message: Escape = str, time: Escape = str) -> str:
@@ -28,15 +22,9 @@ def pieces(template: str, context: Context, time: Escape = str) -> list[str]:
     zone = cast(ZoneInfo, context.time.tzinfo)
     start = instant(context.start or context.time)
     end = instant(context.end) if context.end else None
-
-    def value(match: re.Match[str]) -> str:
-        text = templates.render(match[0], zone, start, end)
-        return text if text == match[0] else time(text)
-
-    parts = _MESSAGE.split(template)
-    if len(parts) > 1 and context.messages is None:
-        parts = [template]
-    return [_BRACES.sub(value, part) for part in parts]
+    if "{Message}" in template and context.messages is not None:
+        return templates.pieces(template, zone, start, end, time)
+    return [templates.render(template, zone, start, end, time)]
 
 
 def message_text(context: Context) -> str:

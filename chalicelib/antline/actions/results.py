@@ -4,8 +4,9 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from antline.runner.protocol import MAX_ERROR, MAX_RESULT, shorten
+from antline.runner.protocol import MAX_ERROR, MAX_RESULT
 from antline.spec.secrets import scrub
+from antline.text import shorten
 
 ROOM = MAX_RESULT - 1024
 """For an answer, as JSON. The rest is for the keys around it."""

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, json, structs
 
-from antline.actions import Handler, database, python
+from antline.actions import Handler, database, find
 from antline.errors import Invalid
 from antline.runner.attempts import event_loop
 from antline.runner.context import Context
-from antline.runner.protocol import shorten
 from antline.spec.parts import Source
 from antline.spec.settings import Settings, load_settings
+from antline.text import shorten
 from antline.timing.instants import find_zone, instant
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def load(spec: dict[str, Any], folder: Path) -> Handler:
     database.require()
     from antline.actions.database.keyset import Keyset
 
-    handler = python.load(spec, folder)
+    handler = find(["handler"]).load(spec, folder)
     source = Source.model_validate(spec["source"])
     settings = load_settings(folder)
     zone = find_zone(spec.get("timezone", "UTC"))

@@ -8,6 +8,7 @@ from antline.actions.database.script import parse
 from antline.errors import Invalid
 from antline.runner.context import Context
 from antline.spec.settings import Settings, load_settings
+from antline.text import counted
 from antline.timing.instants import find_zone
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def load(spec: dict[str, Any], folder: Path) -> Handler:
         with Session(context, zone) as session:
             session.run(statements, settings)
         totals = {"read": session.queried, "changed": session.changed}
-        said = [f"{n:,} {'row' if n == 1 else 'rows'} {verb}" for verb, n in totals.items() if n]
+        said = [f"{counted(n, 'row')} {verb}" for verb, n in totals.items() if n]
         digest = ", ".join(said) or None
         return {"count": session.queried, "changed": session.changed, "digest": digest}
 

@@ -18,7 +18,8 @@ from antline.aws.project import Project
 from antline.aws.release import LONGEST_LOAD
 from antline.aws.stacks import PATIENCE_SECONDS, POLL_SECONDS, Stack
 from antline.aws.variables import ADMIN_TOKEN, BRIDGE_TOKEN, Variables
-from antline.backends.aws import CONFIG, Deployment, Missing, Service, read_config
+from antline.backends.aws.deployment import CONFIG, Deployment, read_config
+from antline.backends.aws.service import Missing, Service
 from antline.errors import Refused
 
 LOAD_POLL_SECONDS = 10

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from antline.aws.release import NO_STAGE
 from antline.backends import connect
-from antline.backends.aws import Deployment
+from antline.backends.aws.deployment import Deployment
 from antline.errors import AntlineError
 from antline.ledger import Ledger
 

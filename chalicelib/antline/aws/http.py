@@ -11,7 +11,7 @@ from typing import Any
 
 from antline.aws.release import FLUSH, JOBS
 from antline.aws.variables import ADMIN_TOKEN, BRIDGE_TOKEN, Variables
-from antline.backends.aws import Deployment
+from antline.backends.aws.deployment import Deployment
 from antline.chat.sender import Sender
 from antline.errors import AntlineError
 from antline.ledger import Ledger

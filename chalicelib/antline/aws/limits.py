@@ -10,15 +10,10 @@ LAMBDA_SECONDS = 900
 
 def long_timeouts(catalog: Catalog, seconds: int = LAMBDA_SECONDS) -> list[Problem]:
     longest = seconds * 1000 - OVERHEAD
-    fix = f"Make it {spoken(longest)} or less, or give the job an `agent`."
+    fix = "It is more than the worker function can hold. "
+    fix += f"Make it {spoken(longest)} or less, or give the job an `agent`."
     return [
-        Problem(
-            catalog.files[name],
-            None,
-            "timeout",
-            name,
-            f"timeout = {job.timeout} is more than the worker function can hold. {fix}",
-        )
+        catalog.problem(name, "timeout", fix, str(job.timeout))
         for name, job in catalog.jobs.items()
         if not job.agent and job.timeout.ms > longest
     ]

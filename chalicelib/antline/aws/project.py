@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from antline.aws.limits import long_timeouts
 from antline.aws.release import JOBS
 from antline.aws.variables import ADMIN_TOKEN, BRIDGE_TOKEN
-from antline.backends.aws import CONFIG, Deployment, read_config
+from antline.backends.aws.deployment import CONFIG, Deployment, read_config
 from antline.errors import Invalid, Refused
 from antline.spec.catalog import Catalog, load_catalog
 from antline.spec.job import Job

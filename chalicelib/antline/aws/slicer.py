@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from antline.aws.release import JOBS, LOADING, Release
-from antline.backends.aws import Deployment
+from antline.backends.aws.deployment import Deployment
 from antline.engine.keys import TICK
 from antline.engine.slicer import tick
 from antline.ledger import Ledger

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from antline.backends.aws import Deployment, Rejected, Service
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Rejected, Service
 from antline.errors import Invalid, Refused
 
 POLL_SECONDS = 2

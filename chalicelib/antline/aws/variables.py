@@ -3,7 +3,8 @@
 Lambda's own environment would show in the console, and Chalice would need it in config.json.
 """
 
-from antline.backends.aws import Deployment, Service
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Service
 
 ADMIN_TOKEN, BRIDGE_TOKEN = "ANTLINE_ADMIN_TOKEN", "ANTLINE_BRIDGE_TOKEN"
 

@@ -13,9 +13,10 @@ from msgspec import DecodeError, json
 import antline.spec.job  # noqa: F401  The first claim needs it, and start-up has the most CPU.
 from antline.aws.release import FLUSH, JOBS, OVERHEAD, Release
 from antline.aws.variables import Variables
-from antline.backends.aws import Deployment, Service
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Service
+from antline.backends.aws.sqs import read_wake
 from antline.backends.ports import Wake
-from antline.backends.sqs import read_wake
 from antline.engine.dispatcher import Dispatcher
 from antline.engine.worker import GRACE, Worker
 from antline.ledger import Ledger, lines

@@ -11,8 +11,9 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import astuple
 
-from antline.backends.ports import ABSENT, Group, Item, Key
-from antline.errors import AntlineError, Refused, Unavailable
+from antline.backends.doorbell import Doorbell
+from antline.backends.ports import ABSENT, Backend, Group, Item, Key
+from antline.errors import AntlineError, Invalid, Refused, Unavailable
 
 # Short, because a worker has timeouts to enforce between its tries.
 BUSY_SECONDS = 0.5
@@ -43,6 +44,17 @@ INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (part, sort) DO UPDAT
     data = excluded.data, version = excluded.version,
     line = excluded.line, due = excluded.due, expires = excluded.expires
 """
+
+
+def connect(store: str, create: bool) -> Backend:
+    path = Path(store).expanduser()
+    if not create and not path.exists():
+        path = Path(":memory:")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Invalid(f"The store {store} cannot be made: {error}. Name another.") from error
+    return Backend(store, SqliteTable(path), Doorbell())
 
 
 class SqliteTable:

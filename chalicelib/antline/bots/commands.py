@@ -9,13 +9,13 @@ from antline.bots import remind
 from antline.bots.caller import Caller, without_ids
 from antline.bots.service import Answer
 from antline.engine.records import FAILED
-from antline.errors import AntlineError, Forbidden, Invalid, suggest
+from antline.errors import AntlineError, Forbidden, Invalid
 from antline.operations import controls, proof, repairs, reports
 from antline.operations.views import JobView
-from antline.runner.protocol import shorten
+from antline.text import counted, shorten, suggest
 from antline.timing import spoken
 from antline.timing.durations import parse_moment
-from antline.timing.instants import find_zone, iso, parse_time, show, tidy
+from antline.timing.instants import find_zone, from_iso, iso, show, tidy
 
 MAX_MESSAGE = 2_000
 MAX_ANSWER = 3_500
@@ -103,7 +103,7 @@ def _run(caller: Caller, job: str, words: str) -> Answer:
 def _retry(caller: Caller, job: str, words: str) -> Answer:
     scope, name = caller.operator(), _job(caller, job, words.removeprefix("--failed"))["name"]
     if count := len(repairs.retry(scope, name, failed=True)):
-        return Answer(f"Retrying {count:,} failed task{'s' * (count > 1)} of {name}.", True)
+        return Answer(f"Retrying {counted(count, 'failed task')} of {name}.", True)
     return Answer(f"{name} has no failed task to retry.")
 
 
@@ -173,6 +173,6 @@ def _describe(view: JobView) -> str:
     facts = [_state(view)]
     counts = {"running": view["running"], "waiting": view["waiting"], "failed": view["failed"]}
     facts += [f"{number:,} {word}" for word, number in counts.items() if number]
-    facts += [f"{label} {show(parse_time(t, zone), zone)}" for label, t in times.items() if t]
+    facts += [f"{label} {show(from_iso(t), zone)}" for label, t in times.items() if t]
     where = f" {zone.key}" if any(times.values()) else ""
     return f"{view['name']}: {', '.join(facts)}{where}. {view['reason'] or ''}".strip()

@@ -8,7 +8,7 @@ from antline.engine.records import Request
 from antline.errors import Invalid
 from antline.operations import reminders
 from antline.operations.reminders import ReminderView
-from antline.runner.protocol import shorten
+from antline.text import shorten
 from antline.timing import phrases, spoken
 from antline.timing.spoken import Question
 

@@ -7,8 +7,7 @@ from typing import Any, TypedDict
 from msgspec import Struct, json
 
 from antline.backends.ports import Key
-from antline.chat import outbox, permit
-from antline.chat.channels import PROVIDERS
+from antline.chat import channels, outbox, permit
 from antline.chat.entry import Entry, State
 from antline.chat.message import compose
 from antline.chat.outbox import View
@@ -76,9 +75,9 @@ def preview(
     settings: Settings, text: str, title: str | None = None, channel: str | None = None, *, now: int
 ) -> Preview:
     """What `send` would post. It reads no secret."""
-    entry = Entry(outbox.storable(_notice(settings, text, title, channel, now, "default")))
+    entry = Entry(outbox.within_limits(_notice(settings, text, title, channel, now, "default")))
     kind = settings.channels[entry.notice.channel].type
-    provider, bodies = PROVIDERS[kind], []
+    provider, bodies = channels.find(kind), []
     while True:
         message = compose([entry], provider.fits)
         bodies.append(json.decode(provider.build(message, Address(chat_id="***"), now).body))

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TypedDict
 
 from msgspec.structs import replace
@@ -12,10 +12,11 @@ from antline.backends.ports import LAST, Item
 from antline.chat import entry as entries
 from antline.chat.entry import SEPARATOR, SHELF, SHELVES, Entry, State
 from antline.chat.head import Head, head_key
-from antline.errors import Invalid, NotFound, Refused, suggest
+from antline.errors import Invalid, NotFound, Refused
 from antline.ledger import Draft, lines
 from antline.ledger.draft import decode
 from antline.ledger.notice import Notice
+from antline.text import key_part, storable, suggest
 from antline.timing.instants import iso_second
 
 STATES = tuple(SHELF)
@@ -24,8 +25,6 @@ UNSETTLED = ("prepared", "starting", "failed", "unknown")
 MAX_TITLE = 200
 # JSON spends up to six bytes on a character, and an item holds 390,000.
 MAX_TEXT = 50_000
-MAX_READ = 5_000
-"""The most entries that one page of a listing looks at."""
 
 _sequence = itertools.count()
 
@@ -48,11 +47,6 @@ class View(TypedDict):
     finished_at: str | None
 
 
-class Page(TypedDict):
-    items: list[View]
-    next: str | None
-
-
 def new_id(now: int) -> str:
     """Ordered by time, and within one process and millisecond by call."""
     return f"{now:011x}{next(_sequence) % 16**5:05x}{os.urandom(4).hex()}"
@@ -64,19 +58,17 @@ def prepare(draft: Draft, notice: Notice, deadline: int | None = None) -> None:
     One with a deadline is sent by its own caller. A sender hears of it only at the deadline, to
     fail it if the caller died.
     """
-    entry = Entry(storable(notice), deadline=deadline)
+    entry = Entry(within_limits(notice), deadline=deadline)
     draft.put(entry.key, entry, line=lines.CHAT, due=deadline or draft.now)
 
 
-def storable(notice: Notice) -> Notice:
-    """The notice within the limits of size, and without lone surrogates, which are not UTF-8."""
+def within_limits(notice: Notice) -> Notice:
     title, text = notice.title, notice.text
     if len(title) > MAX_TITLE:
         title = title[: MAX_TITLE - 1] + "…"
     if len(text) > MAX_TEXT:
         text = text[:MAX_TEXT] + "\n… (shortened)"
-    title, text = (part.encode(errors="replace").decode() for part in (title, text))
-    return replace(notice, title=title, text=text)
+    return replace(notice, title=storable(title), text=storable(text))
 
 
 def deliveries(draft: Draft, refs: Sequence[tuple[str, str]]) -> list[View | None]:
@@ -87,46 +79,33 @@ def deliveries(draft: Draft, refs: Sequence[tuple[str, str]]) -> list[View | Non
 
 def supersede(draft: Draft, channel: str, id: str) -> bool:
     """Retire a notice, unless sending it has begun."""
-    entry = draft.get(entries.key_of(entries.WAITING, channel, id), Entry, guard=True)
-    if entry is None or entry.state != "prepared" or entry.parts:
-        return False
-    entries.move(draft, entry, "superseded")
-    return True
+    (item,) = entries.find(draft, [(channel, id)])
+    entry = item and entries.hold(draft, item)
+    if entry and entry.state == "prepared" and not entry.parts:
+        entries.move(draft, entry, "superseded")
+    return bool(entry and entry.state == "superseded")
 
 
-def listing(
+def rows(
     draft: Draft,
-    *,
     states: Collection[str] = (),
     channel: str | None = None,
     app: str | None = None,
-    limit: int = 50,
     cursor: str | None = None,
-) -> Page:
-    """Newest first. With a filter a page may be short: go on until `next` is None."""
+) -> Iterator[tuple[str, View | None]]:
+    """Newest first: the cursor after each entry that is read, and its view if it is wanted."""
     wanted = {_state(state) for state in states or STATES}
-    if limit < 1:
-        raise Invalid(f"The limit is {limit}. Give 1 or more.")
-    last_id, _, last_channel = (_key_part(cursor) if cursor else LAST).partition(".")
+    last_id, _, last_channel = (key_part(cursor) or LAST).partition(".")
     runs = [
         draft.scan(shelf, name + SEPARATOR, name + SEPARATOR + last_id, reverse=True)
         for shelf in {SHELF[state] for state in wanted}
-        for name in ([_key_part(channel)] if channel else entries.channels_on(draft, shelf))
+        for name in ([key_part(channel)] if channel else entries.channels_on(draft, shelf))
     ]
-    older = (
-        item
-        for item in heapq.merge(*runs, key=_position, reverse=True)
-        if _position(item) < (last_id, last_channel)
-    )
-    views: list[View] = []
-    for read, item in enumerate(older):
-        if len(views) == limit or read == MAX_READ:
-            return Page(items=views, next=cursor)
-        entry = decode(item, Entry)
-        if entry.state in wanted and app in (None, entry.notice.app):
-            views.append(_view(draft, entry))
-        cursor = ".".join(_position(item))
-    return Page(items=views, next=None)
+    for item in heapq.merge(*runs, key=_position, reverse=True):
+        if (position := _position(item)) < (last_id, last_channel):
+            entry = decode(item, Entry)
+            is_wanted = entry.state in wanted and app in (None, entry.notice.app)
+            yield ".".join(position), _view(draft, entry) if is_wanted else None
 
 
 def settle(draft: Draft, id: str, outcome: str, *, app: str | None = None) -> View:
@@ -165,7 +144,7 @@ def heading(notice: Notice) -> str:
 
 
 def _hold(draft: Draft, id: str, app: str | None) -> Entry:
-    sort = _key_part(id)
+    sort = key_part(id)
     for shelf in SHELVES:
         keys = [entries.key_of(shelf, name, sort) for name in entries.channels_on(draft, shelf)]
         for item in filter(None, draft.items(keys)):
@@ -173,11 +152,6 @@ def _hold(draft: Draft, id: str, app: str | None) -> Entry:
             if app in (None, entry.notice.app):
                 return entry
     raise NotFound(f"There is no notification {id!r}. List them with: antline outbox")
-
-
-def _key_part(typed: str) -> str:
-    """What somebody typed, as something that any store takes in a key."""
-    return typed.strip()[:200].encode(errors="replace").decode()
 
 
 def _state(word: str) -> State:

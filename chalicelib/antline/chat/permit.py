@@ -16,6 +16,7 @@ from antline.chat import entry as entries
 from antline.chat.entry import WAITING, Entry, State
 from antline.chat.head import Head, Permit, head_key
 from antline.chat.message import Message, compose
+from antline.chat.outbox import supersede
 from antline.chat.provider import Outcome, Pace, Provider
 from antline.ledger import Draft, lines
 from antline.ledger.draft import decode
@@ -53,11 +54,12 @@ def take(draft: Draft, channel: str, provider: Provider) -> Turn | bool:
         _conclude(draft, channel, head, LAPSED, provider.PACE, rest=None)
     elif not _fail_overdue(draft, channel, head):
         batch = _next_batch(draft, channel, head, provider.PACE)
-        if batch:
+        if not batch:
+            if _due(draft, channel, head) != (stored.due if stored else None):
+                _save(draft, channel, head)
+            return False
+        if not _retire_stale(draft, batch):
             return _start(draft, channel, head, batch, provider)
-        if _due(draft, channel, head) != (stored.due if stored else None):
-            _save(draft, channel, head)
-        return False
     _save(draft, channel, head)
     return True
 
@@ -181,6 +183,12 @@ def _fail_overdue(draft: Draft, channel: str, head: Head) -> bool:
         _end(draft, entries.hold(draft, item), "failed", reason)
         failed = True
     return failed
+
+
+def _retire_stale(draft: Draft, batch: list[Item]) -> bool:
+    notices = (decode(item, Entry).notice for item in batch)
+    stale = [each for each in notices if each.stale_at is not None and each.stale_at <= draft.now]
+    return sum(supersede(draft, each.channel, each.id) for each in stale) > 0
 
 
 def _too_late(entry: Entry) -> str:

@@ -12,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec.structs import replace
 
 from antline.backends.ports import Key
-from antline.chat import permit, transport
-from antline.chat.channels import PROVIDERS, webhook
+from antline.chat import channels, permit, transport
 from antline.chat.entry import WAITING, channel_of
 from antline.chat.provider import Address, Outcome, Provider
 from antline.chat.transport import NoReply, NotSent, Post, Request
@@ -91,7 +90,7 @@ class Sender:
 
     def _provider(self, channel: Channel | None) -> Provider:
         # Any type will do for a channel that is not in the settings: no request is made.
-        return PROVIDERS[channel.type] if channel else webhook
+        return channels.find(channel.type if channel else "webhook")
 
     def _deliver(
         self, turn: permit.Turn, provider: Provider, settings: Settings
@@ -129,10 +128,10 @@ class Sender:
 
 
 def by_channel(keys: Iterable[Key]) -> dict[str, list[Key]]:
-    channels = defaultdict(list)
+    found = defaultdict(list)
     for key in keys:
-        channels[channel_of(key)].append(key)
-    return channels
+        found[channel_of(key)].append(key)
+    return found
 
 
 def _address(name: str, settings: Settings) -> Address:

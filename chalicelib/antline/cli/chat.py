@@ -1,5 +1,6 @@
 """Commands that send: messages to a topic, and text to chat."""
 
+import logging
 import sys
 from collections.abc import Iterable
 from itertools import islice
@@ -17,6 +18,7 @@ from antline.errors import Invalid
 from antline.operations import messaging, notifications
 from antline.operations.messaging import Sent
 from antline.runner.protocol import MAX_MESSAGE, to_json
+from antline.text import counted, decode
 
 
 def parse_json(text: str, where: str) -> object:
@@ -46,7 +48,7 @@ def emit(
         raise Invalid("There is nothing to send. Give JSON values, or - to read JSON Lines.")
     numbered: Iterable[tuple[str, str]] = ((f"Message {n}", m) for n, m in enumerate(messages, 1))
     if messages == ["-"]:
-        numbered = ((f"Line {n}", m) for n, m in enumerate(_lines(), 1) if m.strip())
+        numbered = ((f"Line {n}", m) for n, m in enumerate(_input().split("\n"), 1) if m.strip())
     bodies = []
     for where, text in numbered:
         try:
@@ -55,7 +57,7 @@ def emit(
             raise Invalid(f"{where}: {error}\nNothing was sent.") from None
 
     def tell(sent: Sent) -> None:
-        print(f"{show.counted(sent['sent'], 'message')} sent to {sent['topic']}.")
+        print(f"{counted(sent['sent'], 'message')} sent to {sent['topic']}.")
         if sent["duplicates"]:
             print("That key was sent before, so the message was dropped.")
         elif sent["sent"] and not sent["consumer"]:
@@ -64,14 +66,9 @@ def emit(
     call.answer(messaging.emit(call.open("start"), topic, bodies, delay, key), tell)
 
 
-def _lines() -> list[str]:
-    from json import detect_encoding
-
-    data = sys.stdin.buffer.read()
+def _input() -> str:
     try:
-        return (
-            data.decode(detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        )
+        return decode(sys.stdin.buffer.read())
     except UnicodeError as error:
         raise Invalid(f"The input is not Unicode text: {error}. Save it as UTF-8.") from None
 
@@ -96,10 +93,11 @@ def send(
     def tell(view: outbox.View) -> None:
         print(f"To {view['channel']}: {show.status(view['state'])}. {view['reason'] or ''}".strip())
 
-    settings, text = call.settings, "\n".join(_lines()).strip() if text == "-" else text
+    settings, text = call.settings, _input().strip() if text == "-" else text
     if dry_run:
         now = SystemClock().now()
         return call.answer(bridge.preview(settings, text, title, channel, now=now), tell_request)
+    logging.disable(logging.WARNING)  # The answer gives the reason.
     scope = call.open("start")
     view = notifications.send(scope, Sender(scope.ledger, settings), text, title, channel)
     return call.answer(view, tell, ok=view["state"] == "delivered")

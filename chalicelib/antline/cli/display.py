@@ -14,6 +14,7 @@ from antline.operations.scope import Scope
 from antline.operations.sync import Change
 from antline.runner.protocol import Outcome, Report
 from antline.runner.run import Run
+from antline.text import counted
 from antline.timing import instants
 from antline.timing.durations import spoken
 
@@ -82,7 +83,7 @@ class Display:
 
     def farewell(self, summary: Summary) -> None:
         failed = f", {summary['failed']:,} failed" if summary["failed"] else ""
-        self.say(f"{show.counted(summary['completed'], 'task')} completed{failed}.")
+        self.say(f"{counted(summary['completed'], 'task')} completed{failed}.")
 
     def _report(self, name: Name, outcomes: list[Outcome], endings: Counter[str]) -> None:
         is_busy, state = len(outcomes) > ONE_BY_ONE, self._state(name)
@@ -136,7 +137,7 @@ class LedgerDisplay(Display):
 
     def _when(self, name: Name, task: str) -> str:
         job = self._open(name).job
-        return ("up to " if job.window else "") + spans.when(job, keys.time_of(task) // 1000 * 1000)
+        return ("up to " if job.window else "") + spans.when(job, keys.time_of(task))
 
     def _state(self, name: Name) -> str:
         """Why it has stopped, or how far it is through its first backfill or its backlog."""

@@ -1,6 +1,5 @@
 """Commands that turn another scheduler's entries into job files."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ from antline.backends.ports import SystemClock
 from antline.cli import show
 from antline.cli.command import DEFAULT_JOBS, START, Call, command, subcommands
 from antline.errors import Invalid
+from antline.text import counted, decode
 from antline.timing.instants import find_zone
 
 if TYPE_CHECKING:
@@ -72,8 +72,6 @@ def _machine_zone() -> str:
 
 
 def _text(file: str | None, source: str) -> str:
-    from json import detect_encoding
-
     try:
         if file is None:
             data = _own_crontab()
@@ -82,7 +80,7 @@ def _text(file: str | None, source: str) -> str:
                 data = stream.read(MAX_CRONTAB_BYTES + 1)
         if len(data) > MAX_CRONTAB_BYTES:
             raise Invalid(f"{source} is over {MAX_CRONTAB_BYTES >> 20} MB. Split it.")
-        return io.TextIOWrapper(io.BytesIO(data), detect_encoding(data)).read()
+        return decode(data)
     except OSError as error:
         raise Invalid(f"{source} cannot be read: {error.strerror}. Name a crontab file.") from None
     except UnicodeError:
@@ -126,7 +124,7 @@ def _tell(report: "Report", scheduler: str, dry_run: bool) -> None:
     if not any(report.values()):
         print("There is nothing to import.")
         return
-    jobs = show.counted(len(report["imported"]), "paused job")
+    jobs = counted(len(report["imported"]), "paused job")
     counts = [f"{jobs} to write" if dry_run else f"{jobs} written"]
     if report["existing"]:
         counts.append(f"{len(report['existing']):,} imported before")

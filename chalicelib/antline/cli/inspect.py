@@ -8,10 +8,12 @@ import typer
 
 from antline.cli import show
 from antline.cli.command import LOOK, Call, Job, MaybeEnd, MaybeStart, command
-from antline.engine.records import UNDER_WAY
+from antline.engine.records import OPEN, UNDER_WAY
 from antline.operations import calendar, proof, reports
 from antline.operations.proof import Stretch, Verdict
 from antline.operations.views import AttemptView, JobView, TaskView
+from antline.text import counted
+from antline.timing.instants import find_zone, from_iso, typed
 
 TABLE_ROWS = 20
 FOLLOW_SECONDS = 0.25
@@ -119,7 +121,7 @@ def logs(
     while follow:
         if not call.as_json:
             tell(attempts)
-        if task and reports.task(scope, job, task)["status"] not in ("ready", "running", "delayed"):
+        if task and reports.task(scope, job, task)["status"] not in OPEN:
             attempts = reports.logs(scope, job, task)
             break
         time.sleep(FOLLOW_SECONDS)
@@ -161,7 +163,7 @@ def verify(call: Call, job: Job, start: MaybeStart = None, end: MaybeEnd = None)
             print(f"{verdict['job']} has had no {noun} yet, so nothing is missing.")
             return
         print(f"{verdict['job']}, {between(verdict)} {zone}\n")
-        span = show.milliseconds(verdict["start"]), show.milliseconds(verdict["end"])
+        span = from_iso(verdict["start"]), from_iso(verdict["end"])
         _draw(calendar.lay_out(scope.look(job), *span))
         for kind in ("waived", "gaps"):
             for each in verdict[kind][:TABLE_ROWS]:
@@ -170,14 +172,15 @@ def verify(call: Call, job: Job, start: MaybeStart = None, end: MaybeEnd = None)
                 )
             if (more := len(verdict[kind]) - TABLE_ROWS) > 0:
                 print(f"and {more:,} more like these: see --json")
-        done = f"{show.counted(verdict['completed'], noun)} completed"
+        done = f"{counted(verdict['completed'], noun)} completed"
         if verdict["complete"]:
             print(f"{show.paint('Complete', show.GREEN)}: {done}, and none is missing.")
             return
         missing = sum(gap["tasks"] for gap in verdict["gaps"])
         print(f"{show.paint('Incomplete', show.RED)}: {done}, {missing:,} missing.")
         if gaps := [gap for gap in verdict["gaps"] if gap["status"] not in UNDER_WAY]:
-            bounds = f"--from {gaps[0]['start']} --to {gaps[-1]['end']}"
+            ends = (from_iso(time) for time in (gaps[0]["start"], gaps[-1]["end"]))
+            bounds = "--from '{}' --to '{}'".format(*(typed(t, find_zone(zone)) for t in ends))
             print(f"To fill the gaps: antline backfill {verdict['job']} {bounds} --missing")
 
     call.answer(verdict, tell, ok=verdict["complete"])

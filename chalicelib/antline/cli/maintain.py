@@ -2,23 +2,35 @@
 
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from antline.cli import show
 from antline.cli.command import DEFAULT_STORE, KEEP, Call, command, note, user
 from antline.errors import Invalid
+from antline.text import counted
 from antline.timing.durations import Duration
 
 if TYPE_CHECKING:
     from antline.migration.backup import Backup, Restored
     from antline.migration.census import Report
     from antline.migration.custody import Custody
-    from antline.operations.maintenance import Drained, Status
+    from antline.operations.maintenance import Drained
+    from antline.operations.status import Status
 
 File = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 MODES = {"open": "open", "intake": "frozen for new work", "frozen": "frozen"}
+BACKLOG = {
+    "running": ("task", "running"),
+    "waiting": ("task", "waiting"),
+    "due": ("task", "due"),
+    "backfills": ("backfill", "under way"),
+    "topics": ("topic", "with messages"),
+    "prepared": ("notification", "to send"),
+    "starting": ("notification", "being sent"),
+    "unknown": ("notification", "unknown"),
+}
 
 
 @command(KEEP, examples=("freeze", "freeze --intake --app shop"))
@@ -65,7 +77,7 @@ def drain(
     if view["mode"] == "open":
         note("Nothing is frozen, so more may start at any time. First: antline freeze")
     if patience and not view["drained"]:
-        note(f"Waiting up to {timeout} for {show.counted(len(view['left']), 'thing')} to finish.")
+        note(f"Waiting up to {timeout} for {counted(len(view['left']), 'thing')} to finish.")
         view = maintenance.drain(scope, whole, patience)
     call.answer(view, tell, ok=view["drained"])
 
@@ -73,9 +85,9 @@ def drain(
 @command(KEEP)
 def status(call: Call) -> None:
     """The ledger's identity and mode, its last tick, its backlog and its workers."""
-    from antline.operations import maintenance
+    from antline.operations.status import status
 
-    call.answer(maintenance.status(call.open(), not call.names_app), _show_status)
+    call.answer(status(call.open(), not call.names_app), _show_status)
 
 
 @command(
@@ -190,6 +202,12 @@ def _show_status(view: "Status") -> None:
     if view["since"]:
         mode += f", by {view['by']} since {show.when(view['since'], 'UTC')} UTC"
     age, online = view["tick_age"], [each for each in view["workers"] if each["online"]]
+    counts = cast(dict[str, int], view["backlog"])
+    backlog = [
+        f"{counted(counts[kind], noun)} {words}"
+        for kind, (noun, words) in BACKLOG.items()
+        if counts[kind]
+    ]
     _show_fields(
         store=view["store"],
         ledger=f"{view['id']}, format {view['format']}",
@@ -198,11 +216,11 @@ def _show_status(view: "Status") -> None:
         apps=", ".join(f"{app} is {MODES[each]}" for app, each in view["frozen_apps"].items()),
         tick="never" if age is None else f"{show.seconds(round(age))} ago",
         jobs=f"{view['jobs']:,}",
-        backlog=", ".join(f"{n:,} {what}" for what, n in view["backlog"].items() if n) or "none",
+        backlog=", ".join(backlog) or "none",
         workers=", ".join(f"{w['name']} ({w['running']} running)" for w in online) or "none listed",
     )
     if view["out_of_step"]:
-        jobs = show.counted(view["out_of_step"], "job")
+        jobs = counted(view["out_of_step"], "job")
         print(f"The last freeze or unfreeze has not reached {jobs}. Run it again.")
 
 

@@ -9,6 +9,8 @@ from msgspec import json
 from antline.backends.ports import SystemClock
 from antline.cli import show
 from antline.cli.command import KEEP, LOOK, START, Call, command, note
+from antline.errors import Invalid
+from antline.text import counted
 from antline.timing.durations import parse_moment
 from antline.timing.instants import find_zone, iso, local
 
@@ -42,16 +44,9 @@ def check(
 
     from antline import actions
     from antline.spec.catalog import load_catalog
-    from antline.spec.problem import Problem
 
     catalog = load_catalog(call.project_folder, stage)
-    problems = catalog.problems
-    for name, job in catalog.jobs.items():
-        action = actions.find(job.model_dump(exclude_defaults=True, by_alias=True))
-        lacks = {} if job.agent else action.check(job, catalog.settings, call.folder)
-        problems += [
-            Problem(catalog.files[name], None, k, name, f"{k}: {v}") for k, v in lacks.items()
-        ]
+    problems = catalog.problems + actions.lacks(catalog, call.folder)
     if stage and stage.lower() != "local":
         from antline.aws.limits import long_timeouts
 
@@ -63,8 +58,8 @@ def check(
     def tell(_: object) -> None:
         for problem in problems:
             print(show.plain(str(problem)))
-        verdict = show.counted(len(problems), "problem") if problems else "no problems"
-        print(f"{show.counted(len(valid), 'valid job')}, {verdict}.")
+        verdict = counted(len(problems), "problem") if problems else "no problems"
+        print(f"{counted(len(valid), 'valid job')}, {verdict}.")
 
     answer = {"ok": not problems, "jobs": valid, "problems": [*map(asdict, problems)]}
     call.answer(answer, tell, ok=not problems)
@@ -82,7 +77,7 @@ def schema(call: Call, kind: Annotated[Literal["job", "settings"], typer.Argumen
 @command(LOOK, "next", examples=('next "0 9 * * MON-FRI" --timezone Europe/Berlin',))
 def next_slots(
     call: Call,
-    schedule: str,
+    words: Annotated[list[str], typer.Argument(metavar="SCHEDULE", help="In quotes.")],
     timezone: Zone = "UTC",
     after: Annotated[str, typer.Option(metavar="TIME")] = "now",
     count: Annotated[int, typer.Option(min=1, max=100_000)] = 5,
@@ -90,7 +85,9 @@ def next_slots(
     """Show a schedule in words, and its coming slots."""
     from antline.timing.schedules import describe, parse_schedule
 
-    zone = find_zone(timezone)
+    if any(Path(word).exists() for word in words[1:] + words[:-1]):
+        raise Invalid('The shell put file names in place of a *. Use quotes: next "0 9 * * *"')
+    zone, schedule = find_zone(timezone), " ".join(words)
     grid, slots = parse_schedule(schedule, zone), list[int]()
     moment: int | None = parse_moment(after, zone, SystemClock().now())
     while len(slots) < count and moment is not None and (moment := grid.after(moment)) is not None:
@@ -155,7 +152,7 @@ def _details(step: "Step") -> str:
 
     words = [f"{key}: {text(old)} → {text(new)}" for key, (old, new) in step["keys"].items()]
     if step["backlog"]:
-        words.append(f"{show.counted(step['backlog'], 'window')} due at once")
+        words.append(f"{counted(step['backlog'], 'window')} due at once")
     return "; ".join(filter(None, [*words, step["reason"]]))
 
 

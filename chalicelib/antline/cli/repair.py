@@ -11,6 +11,7 @@ from antline.errors import Invalid, Refused
 from antline.operations import backfills, proof, repairs, reports
 from antline.operations.backfills import BackfillView
 from antline.operations.scope import Scope
+from antline.text import counted
 
 Tasks = Annotated[list[str] | None, typer.Argument(metavar="[TASK]...", show_default=False)]
 STOP_SECONDS = 3
@@ -42,7 +43,7 @@ def backfill(
     )  # fmt: skip
     missed = 0
     if wait and view["id"]:
-        note(f"Backfill {view['id']}: {show.counted(view['tasks'], 'task')}.")
+        note(f"Backfill {view['id']}: {counted(view['tasks'], 'task')}.")
         _see_through(call, scope, view["id"], view, concurrency)
         verdicts = [proof.verify(scope, p["job"], p["start"], p["end"]) for p in view["jobs"]]
         missed = sum(gap["tasks"] for verdict in verdicts for gap in verdict["gaps"])
@@ -51,7 +52,7 @@ def backfill(
         for part in view["jobs"]:
             zone = reports.job(scope, part["job"])["timezone"]
             span = f"{show.when(part['start'], zone)} to {show.when(part['end'], zone)} {zone}"
-            print(f"{part['job']}: {show.counted(part['tasks'], 'task')}, {span}")
+            print(f"{part['job']}: {counted(part['tasks'], 'task')}, {span}")
         if not view["id"]:
             print("Nothing was started.")
         elif not wait:
@@ -95,7 +96,7 @@ def retry(
     scope = call.open("change")
 
     def tell(ids: list[str]) -> None:
-        print(f"{show.counted(len(ids), 'task')} will run again." if ids else "Nothing has failed.")
+        print(f"{counted(len(ids), 'task')} will run again." if ids else "Nothing has failed.")
         if ids and reports.job(scope, job)["state"] == "paused":
             print(f"The job is paused. To let them start: antline resume {job}")
 
@@ -130,9 +131,9 @@ def cancel(
         time.sleep(0.05)
 
     def tell(ids: list[str]) -> None:
-        what = "The backfill was" if backfill else f"{show.counted(len(ids), 'task')}"
+        what = "The backfill was" if backfill else f"{counted(len(ids), 'task')}"
         print(f"{what} cancelled." if ids or backfill else "Nothing is running or waiting.")
         if left := stopping():
-            print(f"{show.counted(left, 'task')} will stop once the worker hears of it.")
+            print(f"{counted(left, 'task')} will stop once the worker hears of it.")
 
     call.answer(ids, tell)

@@ -15,7 +15,7 @@ from antline.cli import show
 from antline.cli.chat import parse_json
 from antline.cli.command import LOOK, START, STEER, Call, Job, command, note
 from antline.cli.display import Display, LedgerDisplay
-from antline.engine.records import BY_HAND
+from antline.engine.records import BY_HAND, OPEN
 from antline.errors import Invalid
 from antline.ledger.mode import Mode
 from antline.operations import repairs, reports
@@ -145,7 +145,7 @@ def run(
             attempts = task["attempts"]
             cause = task["error"] or task["reason"]
             note(f"Attempt {attempts}: {cause} Next at {show.when(task['due_at'], zone)}.")
-        return task["status"] not in ("ready", "running", "delayed")
+        return task["status"] not in OPEN
 
     def cancel() -> None:
         repairs.cancel_where(scope, job, "Cancelled with Ctrl-C.", lambda task: task.id == id)

@@ -5,12 +5,11 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from functools import lru_cache
 from unicodedata import east_asian_width
 
 from antline.timing.durations import spoken
-from antline.timing.instants import find_zone, instant, show
+from antline.timing.instants import find_zone, from_iso, show
 
 GREEN, RED, YELLOW, BLUE, DIM, BOLD = "32", "31", "33", "36", "2", "1"
 COLOURS = {
@@ -44,19 +43,11 @@ def line(text: str | None) -> str:
 
 @lru_cache(maxsize=4096)
 def when(time: str | None, zone: str) -> str:
-    return "" if time is None else show(milliseconds(time), find_zone(zone))
-
-
-def milliseconds(time: str) -> int:
-    return instant(datetime.fromisoformat(time))
+    return "" if time is None else show(from_iso(time), find_zone(zone))
 
 
 def seconds(duration: float | None) -> str:
     return "" if duration is None else spoken(round(duration * 1000))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def bar(fraction: float, cells: int = 20) -> str:

@@ -47,7 +47,7 @@ def thaw(desk: Desk, grace: int) -> None:
 
 def _pass_time(desk: Desk, grace: int) -> None:
     head = desk.head
-    if head.pause and head.pause.until is not None and head.pause.until <= desk.now:
+    if head.pause and head.pause.until and not head.pause.lasts(desk.now):
         unpause(desk, head.pause.until)
     if head.trigger == "schedule" and not head.stopped and not head.pause:
         slots.pass_over(desk, LIVE, grace)

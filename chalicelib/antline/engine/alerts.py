@@ -21,7 +21,7 @@ def on_attempt(desk: Desk, task: Task, outcome: Outcome) -> None:
     head.health.errors = 0 if outcome.ending == "completed" else head.health.errors + 1
     if job.max_errors and head.health.errors >= job.max_errors and not head.pause:
         reason = f"Paused after {head.health.errors} failed attempts in a row (max_errors)."
-        head.pause = Hold(reason, desk.now)
+        head.pause = Hold(reason, desk.now, by_errors=True)
         last = f"{spans.describe(job, task)} failed with: {outcome.error}"
         _alert(desk, "paused", f"{reason}\n{last}\nOnce it is fixed: {_command(desk, 'resume')}")
 

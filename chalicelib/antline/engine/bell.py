@@ -36,7 +36,7 @@ def review(desk: Desk, reminder: Reminder) -> None:
     if (posting := reminder.posting) is None:
         return
     (view,) = outbox.deliveries(desk.draft, [posting.notice])
-    if view is None or view["state"] not in ("prepared", "starting"):
+    if view is None or view["state"] not in ("prepared", "starting", "superseded"):
         _let_go(reminder)
         return
     is_void = desk.head.retired or posting.slot < reminder.untold
@@ -88,7 +88,7 @@ def forget(desk: Desk, reminder: Reminder) -> bool:
 
 def is_over(desk: Desk) -> bool:
     head = desk.head
-    return not (head.next or head.leases or any(lane.waiting for lane in head.lanes.values()))
+    return not (head.next or head.leases or head.waiting)
 
 
 def _forget_at(desk: Desk, reminder: Reminder) -> int | None:
@@ -104,11 +104,11 @@ def _post(desk: Desk, reminder: Reminder, task: Task) -> None:
         outbox.new_id(now), channel, "Reminder expired" if expired else "Reminder",
         _text(desk, reminder, task.time), now, head.app, head.name, task.id, reminder.person,
     )  # fmt: skip
+    notice.stale_at = None if expired else task.time + LATE + 1
     outbox.prepare(desk.draft, notice)
     task.digest, task.notices = reminder.text, [*task.notices[-49:], (channel, notice.id)]
-    review_at = None if expired else task.time + LATE + 1
     reminder.posting = Posting(
-        (channel, notice.id), task.id, task.time, reminder.revision, expired, review_at
+        (channel, notice.id), task.id, task.time, reminder.revision, expired, notice.stale_at
     )
 
 

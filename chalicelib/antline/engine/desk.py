@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from msgspec import Raw
 
 from antline.backends.ports import Item
-from antline.engine import keys
+from antline.engine import keys, spans
 from antline.engine.records import Head, Lease, Span, Task, Trigger
-from antline.errors import Refused, Unavailable
+from antline.errors import Invalid, Refused, Unavailable
 from antline.ledger import Draft
 from antline.ledger.draft import decode
 from antline.timing.durations import parse_moment
@@ -113,6 +113,14 @@ class Desk:
     def moment(self, text: str) -> int:
         """A time as a person gave it, in the job's zone."""
         return parse_moment(text, find_zone(self.head.timezone), self.now)
+
+    def between(self, start: str, end: str) -> Span:
+        """A range as a person gave it."""
+        low, high = self.moment(start), self.moment(end)
+        if low >= high:
+            span = spans.between(self.job, (low, high))
+            raise Invalid(f"{span} is empty. Give a later end; the end itself is left out.")
+        return low, high
 
     def store(self, task: Task, expires: int | None = None) -> None:
         self.draft.put((self.task_partition, task.id), task, expires=expires)

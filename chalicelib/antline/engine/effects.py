@@ -13,8 +13,9 @@ from antline.errors import Forbidden, Invalid
 from antline.ledger import Draft, lines
 from antline.ledger.notice import Notice
 from antline.runner.context import MAX_KEY
-from antline.runner.protocol import MAX_EMITTED, MAX_ERROR, MAX_MESSAGE, Message, Outcome, shorten
+from antline.runner.protocol import MAX_EMITTED, MAX_ERROR, MAX_MESSAGE, Message, Outcome
 from antline.spec.names import check_name
+from antline.text import shorten
 
 PARCEL_BYTES = 250_000
 LAST_DUE = 253_402_214_400_000

@@ -15,13 +15,14 @@ Status = Literal[
     "ready", "running", "delayed", "completed", "failed", "timeout", "cancelled", "skipped"
 ]
 WAITING: tuple[Status, ...] = ("ready", "delayed")
+OPEN: tuple[Status, ...] = ("running", *WAITING)
 FAILED: tuple[Status, ...] = ("failed", "timeout")
 
 Standing = Status | Literal["waiting", "waived", "off", "outside"]
 """Of a stretch of time: `off` is a day off, and `outside` is not in the job's life."""
 SETTLED: tuple[Standing, ...] = ("completed", "waived", "off")
 """The standings that leave nothing to do. Any other is a gap."""
-UNDER_WAY: tuple[Standing, ...] = ("waiting", "running", *WAITING)
+UNDER_WAY: tuple[Standing, ...] = ("waiting", *OPEN)
 """The gaps that close by themselves."""
 
 WAIVED_BY = "Waived by"
@@ -153,6 +154,11 @@ class Hold(Struct, omit_defaults=True):
     reason: str
     since: int
     until: int | None = None
+    by_errors: bool = False
+    """Nobody asked for it: the job reached its `max_errors`."""
+
+    def lasts(self, time: int) -> bool:
+        return self.until is None or self.until > time
 
 
 class Health(Struct, omit_defaults=True):
@@ -284,6 +290,14 @@ class Head(Struct, omit_defaults=True):
     @property
     def live(self) -> Lane:
         return self.lanes[LIVE]
+
+    @property
+    def waiting(self) -> int:
+        """Tasks in its queues."""
+        return sum(lane.waiting for lane in self.lanes.values())
+
+    def is_paused(self, time: int) -> bool:
+        return self.pause is not None and self.pause.lasts(time)
 
     @property
     def is_frozen(self) -> bool:

@@ -11,8 +11,8 @@ from typing import Any
 
 from antline.errors import Invalid
 from antline.importers import shell
-from antline.importers.credentials import holds_credential, is_credential, tells_credential
 from antline.importers.entry import OVERLAPPING, Entry
+from antline.spec.credentials import holds_credential, is_credential, tells_credential
 from antline.timing import fields
 
 MAX_LINE = 10_000

@@ -9,10 +9,10 @@ from typing import Any
 
 from antline.aws.limits import LAMBDA_SECONDS
 from antline.aws.release import OVERHEAD
-from antline.backends.aws import Deployment, Missing, Rejected, Service
+from antline.backends.aws.service import Missing, Rejected, Service
 from antline.errors import Invalid
-from antline.importers.credentials import holds_credential, tells_credential
 from antline.importers.entry import OVERLAPPING, Entry
+from antline.spec.credentials import holds_credential, tells_credential
 from antline.timing.instants import find_zone, instant, iso
 from antline.timing.schedules import parse_schedule
 
@@ -26,20 +26,9 @@ LONGEST_SECONDS = LAMBDA_SECONDS - OVERHEAD // 1000
 _FUNCTION = re.compile(r"arn:[\w-]+:lambda:[\w-]+:\d+:function:([\w.-]+)(?::[\w$.-]+)?")
 
 
-class _NoDeployment(Deployment):
-    """What a `Service` names in its errors."""
-
-    @property
-    def store(self) -> str:
-        return "the import"
-
-
 def read(now: int) -> list[Entry]:
     """It only reads: the originals go on firing until their owner turns them off."""
-    events, scheduler, functions = (
-        Service(name, _NoDeployment("antline", "import"))
-        for name in ("events", "scheduler", "lambda")
-    )
+    events, scheduler, functions = map(Service, ("events", "scheduler", "lambda"))
     return [*_rules(events, functions), *_schedules(scheduler, functions, now)]
 
 

@@ -12,11 +12,11 @@ from typing import Any, TypedDict
 
 from antline.errors import Invalid, Refused
 from antline.importers import layout
-from antline.importers.credentials import mask
 from antline.importers.entry import Entry
 from antline.spec import yaml
 from antline.spec.build import parse_job
 from antline.spec.catalog import load_catalog
+from antline.spec.credentials import mask
 from antline.spec.document import read_text
 from antline.spec.fingerprint import list_files
 from antline.spec.problem import Broken

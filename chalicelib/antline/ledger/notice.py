@@ -17,3 +17,5 @@ class Notice(Struct, omit_defaults=True):
     task: str | None = None
     mention: str | None = None
     """The provider's id of a person to mention natively."""
+    stale_at: int | None = None
+    """From then on it is untrue, and a sender retires it. Its writer has another to put in."""

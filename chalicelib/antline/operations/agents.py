@@ -10,7 +10,7 @@ from antline.errors import Invalid
 from antline.operations import apps, sync, workers
 from antline.operations.scope import Scope
 from antline.runner import protocol
-from antline.runner.protocol import Outcome, Pulse, Report, shorten, to_json
+from antline.runner.protocol import Outcome, Pulse, Report, to_json
 from antline.runner.remote import Answer, Ask, Files, Identity, Welcome
 from antline.spec.catalog import Catalog
 from antline.spec.job import Job
@@ -18,6 +18,7 @@ from antline.spec.names import check_name
 from antline.spec.problem import Problem
 from antline.spec.settings import Settings
 from antline.spec.values import MAX_JOB_BYTES
+from antline.text import shorten
 
 MAX_LABELS = 10
 MAX_FREE = 64

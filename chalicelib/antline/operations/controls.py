@@ -10,7 +10,7 @@ from antline.errors import Invalid, Refused
 from antline.operations import repairs, reports
 from antline.operations.scope import Scope
 from antline.operations.views import JobView
-from antline.runner.protocol import shorten
+from antline.text import shorten
 
 MAX_REASON = 500
 STROKES_AT_ONCE = 50

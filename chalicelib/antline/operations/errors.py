@@ -15,6 +15,7 @@ from antline.ledger.draft import decode
 from antline.operations import pages, repairs
 from antline.operations.pages import Page
 from antline.operations.scope import Scope
+from antline.text import key_part
 from antline.timing.instants import iso_second
 
 SAMPLE = 1_000
@@ -50,7 +51,7 @@ def listing(
     scope: Scope, job: str | None = None, cursor: str | None = None, limit: int = pages.LIMIT
 ) -> Page[Cause]:
     """Of one job or of the app: by job, and then the commonest first."""
-    last, _, shown = pages.bound(cursor).partition("#")
+    last, _, shown = key_part(cursor).partition("#")
     names = [scope.look(job).head.name] if job else _failing(scope, last)
     cut_short = None
 

@@ -20,6 +20,7 @@ from antline.operations.pages import Page
 from antline.operations.scope import Scope
 from antline.runner.context import compose
 from antline.spec.names import check_name
+from antline.text import key_part
 from antline.timing.durations import Duration
 from antline.timing.instants import find_zone, iso, iso_second
 
@@ -95,7 +96,7 @@ def waiting(
     scope: Scope, topic: str, cursor: str | None = None, limit: int = pages.LIMIT
 ) -> Page[MessageView]:
     """The messages that no task has taken yet, in the order in which they fall due."""
-    topic, last = _topic(topic), pages.bound(cursor)
+    topic, last = _topic(topic), key_part(cursor)
     items = scope.ledger.read().scan(keys.packets(scope.app, topic), last.split("-")[0] or FIRST)
     views = (view for item in items for view in _messages(topic, item))
     return pages.cut(((view["id"], view) for view in views if view["id"] > last), limit)
@@ -185,7 +186,7 @@ def _messages(topic: str, item: Item) -> Iterator[MessageView]:
 
 
 def _take_out(draft: Draft, app: str, topic: str, id: str) -> Raw:
-    id = pages.bound(id).lower()
+    id = key_part(id).lower()
     (item,) = draft.items([(keys.packets(app, topic), id.split("-")[0] or "?")])
     if item:
         packet = decode(item, Packet)

@@ -93,7 +93,7 @@ def _samples(scope: Scope) -> Iterator[Sample]:
 
 
 def _load(head: Head) -> tuple[int, int, int]:
-    return len(head.leases), sum(lane.waiting for lane in head.lanes.values()), head.failed
+    return len(head.leases), head.waiting, head.failed
 
 
 def _labels(labels: dict[str, str]) -> str:

@@ -18,14 +18,8 @@ if TYPE_CHECKING:
 def listing(
     scope: Scope, states: Collection[str] = (), channel: str | None = None
 ) -> Iterator[outbox.View]:
-    cursor = None
-    while True:
-        page = outbox.listing(
-            scope.ledger.read(), states=states, channel=channel, app=scope.app, cursor=cursor
-        )
-        yield from page["items"]
-        if (cursor := page["next"]) is None:
-            return
+    """Newest first."""
+    return pages.whole(outbox.rows(scope.ledger.read(), states, channel, scope.app))
 
 
 def page(
@@ -36,12 +30,8 @@ def page(
     limit: int = pages.LIMIT,
 ) -> Page[outbox.View]:
     """Newest first."""
-    found = outbox.listing(
-        scope.ledger.read(), states=states, channel=channel, app=scope.app,
-        limit=min(limit, pages.MAX_LIMIT), cursor=cursor,
-    )  # fmt: skip
-    kept = pages.cut(((f"{v['id']}.{v['channel']}", v) for v in found["items"]), limit)
-    return Page(items=kept["items"], next=kept["next"] or found["next"])
+    rows = outbox.rows(scope.ledger.read(), states, channel, scope.app, cursor)
+    return pages.cut(rows, limit, pages.MAX_READ // 2)
 
 
 def send(
@@ -53,7 +43,7 @@ def send(
     key: str | None = None,
 ) -> outbox.View:
     """Post to chat, and wait until it is delivered, failed or unknown."""
-    from antline.chat import bridge  # It loads every provider, which a listing does without.
+    from antline.chat import bridge  # It loads the settings, which a listing does without.
 
     if scope.tenant:
         granted = apps.visible_settings(scope, sender.settings)

@@ -60,8 +60,7 @@ def survey(scope: Scope) -> Overview:
             continue
         counts["jobs"] += 1
         counts["failed"] += head.failed
-        for lane in head.lanes.values():
-            counts["waiting"] += lane.waiting
+        counts["waiting"] += head.waiting
         if kind := trouble(head, now, grace):
             counts["troubled"] += 1
             insort(troubled, (kind, head), key=lambda each: TROUBLES.index(each[0]))
@@ -69,7 +68,7 @@ def survey(scope: Scope) -> Overview:
         if head.leases or len(head.lanes) > 2:
             counts["running"] += len(head.leases)
             busy = [*busy, head][:SHOWN]
-        if _is_paused(head, now):
+        if head.is_paused(now):
             counts["paused"] += 1
         elif (head.next or 0) > now:
             insort(coming, head, key=attrgetter("next"))
@@ -106,9 +105,8 @@ def trouble(head: Head, now: int, grace: int) -> Trouble | None:
     health = head.health
     if head.error or head.retired:
         return "error" if head.error else None
-    if head.pause and _is_paused(head, now):
-        # A pause that a person asked for is no news; one that max_errors made is.
-        return "stopped" if head.pause.reason.endswith("(max_errors).") else None
+    if head.pause and head.pause.lasts(now):
+        return "stopped" if head.pause.by_errors else None  # A person's pause is no news.
     if health.failures and head.failed:
         return "failing"
     if head.first_gap is not None and head.trigger == "window":
@@ -117,7 +115,7 @@ def trouble(head: Head, now: int, grace: int) -> Trouble | None:
         return "overdue"
     waits_since = _waits_since(head)
     if waits_since is not None and max(waits_since, head.claimed) + grace + PATIENCE < now:
-        is_excused = head.freeze or (head.hold and (head.hold.until or now + 1) > now)
+        is_excused = head.freeze or (head.hold and head.hold.lasts(now))
         is_served = any(lease.until > now for lease in head.leases.values())
         return None if is_excused or is_served or head.live.block else "late"
     return None
@@ -148,7 +146,7 @@ def concern(desk: Desk, kind: Trouble) -> Concern:
 def condition(head: Head, now: int, grace: int) -> Condition:
     since = head.first_gap if head.trigger == "window" else None
     lag = now - min(since or now, head.next or now, head.inbox or now)
-    is_idle = head.stopped or (head.trigger == "schedule" and _is_paused(head, now))
+    is_idle = head.stopped or (head.trigger == "schedule" and head.is_paused(now))
     return Condition(trouble(head, now, grace), 0 if is_idle or lag <= grace else lag)
 
 
@@ -156,7 +154,3 @@ def _waits_since(head: Head) -> int | None:
     """Its next slot or window; with neither, whatever else put it in a line."""
     planned = head.offer or head.due
     return planned[0] if planned and head.next is None else head.next
-
-
-def _is_paused(head: Head, now: int) -> bool:
-    return head.pause is not None and (head.pause.until or now + 1) > now

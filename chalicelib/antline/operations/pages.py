@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from antline.backends.ports import FIRST, LAST, Item
 from antline.errors import Invalid
 from antline.ledger import Draft
+from antline.text import key_part
 
 View = TypeVar("View")
 
@@ -25,8 +26,15 @@ class Page(TypedDict, Generic[View]):
     next: str | None
 
 
-def cut(rows: Iterable[tuple[str, View | None]], limit: int, reads: int = MAX_READ) -> Page[View]:
-    """Each row has the cursor that resumes after it, and no view if a filter left it out."""
+Rows = Iterable[tuple[str, View | None]]
+"""Each has the cursor that resumes after it, and no view if a filter left it out."""
+
+
+def whole(rows: Rows[View]) -> Iterator[View]:
+    return (view for _, view in rows if view is not None)
+
+
+def cut(rows: Rows[View], limit: int, reads: int = MAX_READ) -> Page[View]:
     if not 1 <= limit <= MAX_LIMIT:
         raise Invalid(f"The limit is {limit}. Give 1 to {MAX_LIMIT:,}.")
     views: list[View] = []
@@ -50,12 +58,7 @@ def after(
     draft: Draft, partition: str, cursor: str | None, *, reverse: bool = False
 ) -> Iterator[Item]:
     """The items of a partition that follow a cursor."""
-    edge = bound(cursor)
+    edge = key_part(cursor)
     low, high = (FIRST, edge or LAST) if reverse else (edge or FIRST, LAST)
     items = draft.scan(partition, low, high, reverse=reverse, page=LIMIT + 1)
     return (item for item in items if item.sort != edge)
-
-
-def bound(typed: str | None) -> str:
-    """What somebody typed, as a sort key that any store takes."""
-    return (typed or "").strip()[:240].encode(errors="replace").decode()

@@ -7,8 +7,8 @@ from typing_extensions import TypedDict
 
 from antline.engine import coverage, dependencies, keys, slots, spans
 from antline.engine.desk import Desk
-from antline.engine.records import LIVE, SETTLED, Mark, Need, Span, Standing, Task
-from antline.errors import Invalid, Refused
+from antline.engine.records import LIVE, SETTLED, WAITING, Mark, Need, Span, Standing, Task
+from antline.errors import Refused
 from antline.operations import reports
 from antline.operations.scope import Scope
 from antline.timing.instants import iso
@@ -51,8 +51,8 @@ def verify(scope: Scope, job: str, start: str | None = None, end: str | None = N
         raise Refused(f"{spec.name} has no slots or windows. See: antline tasks {spec.name}")
     low = desk.head.origin if start is None else desk.moment(start)
     high = max(low, spans.horizon(spec, desk.now)) if end is None else desk.moment(end)
-    if end is not None and start is not None and low >= high:
-        raise Invalid(f"{spans.between(spec, (low, high))} is empty. The end itself is left out.")
+    if start is not None and end is not None:
+        desk.between(start, end)
     if spec.ends is not None:
         high = min(high, spec.ends + bool(spec.schedule))
     if spec.schedule and not spans.count(spec, high, second := high + -high % 1000):
@@ -179,13 +179,13 @@ def _of_task(desk: Desk, task: Task) -> Answer:
         subject = f"Each of the {task.slots:,} slots from {spans.between(job, task.span)}"
     words = [f"{subject} {VERBS[task.status]}"]
     if task.status == "delayed":
-        words.append(f"until {spans.when(job, task.due // 1000 * 1000)}")
+        words.append(f"until {spans.when(job, task.due)}")
     elif task.log and (finished := task.log[-1].finished) and task.status != "ready":
-        words.append(f"at {spans.when(job, finished // 1000 * 1000)}")
+        words.append(f"at {spans.when(job, finished)}")
     if task.attempts > 1:
         words.append(f"after {task.attempts} attempts")
     hold = desk.head.pause or (desk.head.freeze if desk.head.is_frozen else None)
-    held = hold.reason if hold and task.status in ("ready", "delayed") else None
+    held = hold.reason if hold and task.status in WAITING else None
     details = filter(None, (task.reason, task.error, held))
     return _answer(task.status, " ".join([" ".join(words) + ".", *details]), task)
 
@@ -209,11 +209,8 @@ def _why_unstarted(desk: Desk, span: Span) -> tuple[Standing, str]:
     head, job = desk.head, desk.job
     if head.stopped:
         return "waiting", f"The job cannot run. {head.stopped}"
-    if head.pause and (head.pause.until or desk.now + 1) > span[0]:
-        if job.schedule:
-            return "skipped", head.pause.reason
-        if (head.pause.until or desk.now + 1) > desk.now:
-            return "waiting", head.pause.reason
+    if head.pause and head.pause.lasts(span[0] if job.schedule else desk.now):
+        return "skipped" if job.schedule else "waiting", head.pause.reason
     if hold := head.freeze or slots.find_hold(desk):
         return "waiting", hold.reason
     for name in job.after:
@@ -234,7 +231,7 @@ def _forecast(desk: Desk, span: Span) -> str:
     fate = "will be skipped." if job.schedule else "will wait."
     if head.stopped:
         return f"will not run. {head.stopped}"
-    if head.pause and (head.pause.until or due + 1) > due:
+    if head.pause and head.pause.lasts(due):
         return f"{fate} {head.pause.reason}"
     if day_off := spans.day_off(job, span[0] if job.schedule else due):
         return f"{fate} {day_off}"
@@ -243,4 +240,4 @@ def _forecast(desk: Desk, span: Span) -> str:
     if job.quiet and (until := job.quiet.until(due, job.zone)):
         return f"will wait out the quiet hours, until {spans.when(job, until)}."
     after = f", after {' and '.join(job.after)}" if job.after else ""
-    return f"falls due at {spans.when(job, due // 1000 * 1000)}{after}."
+    return f"falls due at {spans.when(job, due)}{after}."

@@ -1,11 +1,8 @@
 """Operations on reminders. Each is a job with no file, and its id is the job's name."""
 
 import random
-import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from typing_extensions import TypedDict
 
@@ -15,22 +12,21 @@ from antline.engine.records import Head, Reminder, Request
 from antline.errors import Forbidden, Invalid, NotFound, Refused
 from antline.ledger import Draft
 from antline.ledger.draft import decode
-from antline.operations import apps, definitions, reports
+from antline.operations import apps, definitions, reminder_times, reports
 from antline.operations.scope import Scope
 from antline.operations.views import State
 from antline.spec.names import REMINDER_PREFIX, is_reminder
+from antline.text import storable
 from antline.timing.instants import (
-    MINUTE,
     find_zone,
+    from_iso,
     iso_second,
     local,
-    parse_time,
     show,
     tidy,
 )
 
 if TYPE_CHECKING:
-    from antline.spec.job import Job
     from antline.spec.settings import Settings
 
 MAX_TEXT = 1_000
@@ -89,8 +85,8 @@ def add(
     """
     asked = request or _request(scope)
     text, person, channel = _text(text), _person(person), _channel(scope, settings, channel)
-    zone = zone_of(settings)
-    timing = _timing(at, schedule, zone, asked.at)
+    zone = settings.zone
+    timing = reminder_times.read(at, schedule, zone, asked.at)
     if len(listing(scope)) >= MAX_REMINDERS:
         raise Refused(f"There are {MAX_REMINDERS:,} reminders, which is the limit. Cancel some.")
 
@@ -123,7 +119,7 @@ def amend(
     """
     if all(value is None for value in (text, at, schedule, channel, person)):
         raise Invalid("There is nothing to amend. Give a new text, time, channel or person.")
-    asked, zone = request or _request(scope), zone_of(settings)
+    asked, zone = request or _request(scope), settings.zone
 
     def decide(draft: Draft) -> ReminderView:
         desk, reminder = _open(scope, draft, id, owner)
@@ -132,7 +128,12 @@ def amend(
             raise Refused(f"{head.name} cannot be amended. {head.retired} Add a new reminder.")
         timing = head.timing, head.timezone
         if at is not None or schedule is not None:
-            timing = _timing(at, schedule, zone, asked.at, not _is_for_today(desk)), zone.key
+            timing = (
+                reminder_times.read(
+                    at, schedule, zone, asked.at, not reminder_times.is_for_today(desk)
+                ),
+                zone.key,
+            )
         bell.review(desk, reminder)
         if timing != (head.timing, head.timezone):
             _cancel_tasks(desk, f"Moved to another time by {scope.actor}.")
@@ -174,13 +175,9 @@ def in_words(view: ReminderView) -> str:
     zone = find_zone(view["timezone"])
     if view["next"] is None:
         return view["reason"] or "It is over."
-    moment = parse_time(view["next"], zone)
+    moment = from_iso(view["next"])
     when = f"{local(moment, zone):%a} {show(moment, zone)} {zone.key}"
     return f"{describe(view['schedule'])}; next on {when}" if view["recurring"] else when
-
-
-def zone_of(settings: "Settings") -> ZoneInfo:
-    return find_zone(settings.defaults.get("timezone") or "UTC")
 
 
 def _heads(draft: Draft, app: str) -> Iterator[Head]:
@@ -213,7 +210,7 @@ def _request(scope: Scope) -> Request:
 
 
 def _text(text: str) -> str:
-    text = text.encode(errors="replace").decode().strip()
+    text = storable(text).strip()
     if not text:
         raise Invalid("The reminder's text is empty. What should it say?")
     if len(text) > MAX_TEXT:
@@ -230,31 +227,6 @@ def _person(person: str | None) -> str | None:
     if len(person) > MAX_PERSON or not person.isprintable():
         raise Invalid(f"Name the person by their id in chat, of at most {MAX_PERSON} characters.")
     return person or None
-
-
-def _timing(
-    at: str | None, schedule: str | None, zone: ZoneInfo, now: int, needs_day: bool = False
-) -> str:
-    from antline.timing import spoken
-    from antline.timing.schedules import parse_schedule
-
-    if (at is None) == (schedule is None):
-        raise Invalid("A reminder needs one time. Give either --at or --schedule.")
-    text = tidy(at or schedule or "")
-    # Cron and its kin, or a length such as "every 2d". Any other schedule is a phrase.
-    if schedule and re.match(r"(?i)[@*]|\d\S* [\d*]|cron|rate|every \d\w*$|.*;", text):
-        parse_schedule(text, zone)
-        return text
-    return spoken.schedule(text, zone, now, needs_day)
-
-
-def _is_for_today(desk: Desk) -> bool:
-    """Then an hour alone can mean only today's."""
-    job = desk.job
-    assert job.grid
-    slot = job.grid.after(desk.now) or desk.now
-    is_today = local(slot, job.zone).date() == local(desk.now, job.zone).date()
-    return is_today and job.grid.after(slot) is None
 
 
 def _define(desk: Desk, reminder: Reminder, schedule: str, timezone: str) -> None:
@@ -275,27 +247,10 @@ def _define(desk: Desk, reminder: Reminder, schedule: str, timezone: str) -> Non
         }
     )
     if is_new_time:
-        _check_slots(job, desk.now)
+        reminder_times.check_slots(job, desk.now)
     definitions.define(desk, job)
     if is_new_time:
         reminder.untold = head.live.cursor or desk.now
-
-
-def _check_slots(job: "Job", now: int) -> None:
-    from antline.timing import spoken
-
-    grid = job.grid
-    assert grid
-
-    def coming(slot: int | None) -> Iterator[int]:
-        while slot is not None and (slot := grid.after(slot)) is not None:
-            yield slot
-
-    slots = [*islice(coming(now), 3)]
-    if not slots:
-        raise spoken.past(grid.before(now) or now, job.zone)
-    if any(later - slot < MINUTE for slot, later in pairwise(slots)):
-        raise Invalid("A reminder comes at most once a minute. Give a slower schedule.")
 
 
 def _cancel_tasks(desk: Desk, reason: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from antline.engine import coverage, filing, keys, queues, spans, transitions
 from antline.engine.desk import Desk
-from antline.engine.records import BY_HAND, LIVE, SETTLED, Span, Task
+from antline.engine.records import BY_HAND, LIVE, OPEN, SETTLED, WAITING, Span, Task
 from antline.errors import Invalid, NotFound, Refused
 from antline.operations.scope import Scope
 from antline.runner.protocol import MAX_INPUT, to_json
@@ -75,7 +75,7 @@ def cancel(scope: Scope, job: str, ids: Sequence[str] = ()) -> list[str]:
     """Cancel the tasks named, or else all that are running or waiting."""
     desk = scope.look(job)
     for task in find(desk, ids):
-        if task.status not in ("running", "ready", "delayed"):
+        if task.status not in OPEN:
             raise Refused(f"The task {task.id} is over: its status is {task.status}.")
     named = {id.lower() for id in ids}
     reason = f"Cancelled by {scope.actor}."
@@ -93,7 +93,7 @@ def cancel_where(scope: Scope, job: str, reason: str, wanted: Callable[[Task], b
             return False
         if lease := desk.lease_of(task.id):
             lease.cancelled[task.id] = reason
-        elif task.status in ("ready", "delayed"):
+        elif task.status in WAITING:
             filing.unfile(desk, task)
             task.status, task.reason = "cancelled", reason
             filing.file(desk, task)
@@ -131,9 +131,7 @@ def whole_span(desk: Desk, start: str, end: str) -> Span:
     job = desk.job
     if job.grid is None:
         raise Refused(f"{job.name} has no slots or windows. To run it: antline run {job.name}")
-    low, high = desk.moment(start), desk.moment(end)
-    if low >= high:
-        raise Invalid(f"{spans.between(job, (low, high))} is empty. The end itself is left out.")
+    low, high = desk.between(start, end)
     horizon = spans.horizon(job, desk.now)
     if job.window:
         low = spans.edge(job, low)

@@ -11,8 +11,8 @@ from antline.backends.ports import FIRST, LAST, Item
 from antline.chat import outbox
 from antline.engine import coverage, keys, queues
 from antline.engine.desk import Desk
-from antline.engine.records import BY_HAND, FAILED, LIVE, Attempt, Head, Status, Task
-from antline.errors import Invalid, suggest
+from antline.engine.records import BY_HAND, FAILED, LIVE, OPEN, Attempt, Head, Status, Task
+from antline.errors import Invalid
 from antline.ledger.draft import decode
 from antline.operations import pages, repairs
 from antline.operations.pages import Page
@@ -25,6 +25,8 @@ from antline.operations.views import (
     State,
     TaskView,
 )
+from antline.runner.protocol import trace_id
+from antline.text import key_part, suggest
 from antline.timing.instants import iso, iso_second
 
 PAGE = 200
@@ -68,15 +70,14 @@ def state_of(head: Head, now: int) -> State:
     if head.stopped:
         return "error" if head.error else "ended"
     is_spent = head.live.cursor is not None and head.next is None and not head.leases
-    if is_spent and not any(lane.waiting for lane in head.lanes.values()):
+    if is_spent and not head.waiting:
         return "ended"
-    return "paused" if head.pause and (head.pause.until or now + 1) > now else "active"
+    return "paused" if head.is_paused(now) else "active"
 
 
 def job_view(head: Head, now: int) -> JobView:
     """From the head alone, so that a list of any length parses no definition."""
-    pause, hold = (h if h and (h.until or now + 1) > now else None for h in (head.pause, head.hold))
-    waiting = sum(lane.waiting for lane in head.lanes.values())
+    pause, hold = (h if h and h.lasts(now) else None for h in (head.pause, head.hold))
     cause = pause or head.freeze or hold or head.live.block
     muted = head.health.muted_until
     return JobView(
@@ -90,7 +91,7 @@ def job_view(head: Head, now: int) -> JobView:
         next=None if pause else maybe_iso(head.next),
         watermark=maybe_iso(coverage.watermark(head)) if head.trigger == "window" else None,
         running=len(head.leases),
-        waiting=waiting,
+        waiting=head.waiting,
         failed=head.failed,
         recent=[LETTERS[letter] for letter in head.health.recent],
         totals=head.totals,
@@ -120,9 +121,7 @@ def tasks(
     end: str | None = None,
 ) -> Iterator[TaskView]:
     """Newest first."""
-    desk = scope.look(job)
-    wanted = None if status is None else _status(status)
-    return (task_view(desk, task) for task in history(desk, *_ids(desk, start, end), wanted))
+    return pages.whole(_task_rows(scope.look(job), status, start, end, None))
 
 
 def tasks_page(
@@ -136,16 +135,7 @@ def tasks_page(
     limit: int = pages.LIMIT,
 ) -> Page[TaskView]:
     """Newest first."""
-    desk, last = scope.look(job), pages.bound(cursor)
-    wanted = None if status is None else _status(status)
-    low, high = _ids(desk, start, end)
-    # These have no index, so they are sifted here, where the reads are counted.
-    sifted = wanted in ("completed", "skipped", "cancelled")
-    rows = (
-        (each.id, task_view(desk, each) if wanted in (None, each.status) else None)
-        for each in history(desk, low, min(high, last or LAST), None if sifted else wanted)
-        if each.id != last
-    )
+    rows = _task_rows(scope.look(job), status, start, end, cursor)
     return pages.cut(rows, limit, pages.MAX_READ // 2)
 
 
@@ -173,7 +163,7 @@ def history(
     if status in FAILED:
         items = desk.draft.scan(keys.failures(head.app, head.name), low, high, reverse=True)
         found = _fetch(desk, (item.sort for item in items))
-    elif status in ("ready", "delayed", "running"):
+    elif status in OPEN:
         queued = (id for lane in head.lanes for _, id in queues.entries(desk, lane))
         ids = leased + [id for id in queued if low <= id <= high]
         found = _fetch(desk, iter(sorted(ids, reverse=True)))
@@ -188,13 +178,21 @@ def history(
     return (each for each in found if status in (None, each.status))
 
 
+def ids_between(desk: Desk, low: int | None, high: int | None) -> tuple[str, str]:
+    """The bounds of the ids of the tasks for a stretch of time."""
+    shift = desk.head.trigger == "window"  # A window's time is its end, which it does not hold.
+    first = FIRST if low is None else keys.first_id(low + shift)
+    return first, LAST if high is None else keys.first_id(high + shift)
+
+
 def task_view(desk: Desk, task: Task) -> TaskView:
     last = task.log[-1] if task.log else None
     duration = _duration(last) if last else None
     has_span = task.trigger == "window" or task.slots > 1
-    is_open = task.status in ("ready", "running", "delayed")
+    is_open = task.status in OPEN
     return TaskView(
         id=task.id,
+        trace_id=trace_id(task.id),
         job=desk.head.name,
         status=task.status,
         trigger=_trigger(task),
@@ -223,10 +221,21 @@ def maybe_iso(time: int | None) -> str | None:
     return None if time is None else iso(time)
 
 
-def _ids(desk: Desk, start: str | None, end: str | None) -> tuple[str, str]:
-    shift = desk.head.trigger == "window"  # A window's time is its end, which it does not hold.
-    low = FIRST if start is None else keys.first_id(desk.moment(start) + shift)
-    return low, LAST if end is None else keys.first_id(desk.moment(end) + shift)
+def _task_rows(
+    desk: Desk, status: str | None, start: str | None, end: str | None, cursor: str | None
+) -> pages.Rows[TaskView]:
+    wanted, last = None if status is None else _status(status), key_part(cursor)
+    low, high = (None if text is None else desk.moment(text) for text in (start, end))
+    if start is not None and end is not None:
+        desk.between(start, end)
+    # These have no index, so they are sifted here, where the reads are counted.
+    sifted = wanted in ("completed", "skipped", "cancelled")
+    first, final = ids_between(desk, low, high)
+    return (
+        (each.id, task_view(desk, each) if wanted in (None, each.status) else None)
+        for each in history(desk, first, min(final, last or LAST), None if sifted else wanted)
+        if each.id != last
+    )
 
 
 def _fetch(desk: Desk, ids: Iterator[str]) -> Iterator[Task]:

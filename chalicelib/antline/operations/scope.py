@@ -10,10 +10,11 @@ from msgspec import Struct
 from antline.engine import agenda, keys, topics
 from antline.engine.desk import Desk
 from antline.engine.records import Head
-from antline.errors import Forbidden, NotFound, Refused, suggest
+from antline.errors import Forbidden, NotFound, Refused
 from antline.ledger import Draft, Ledger
 from antline.ledger.draft import decode
 from antline.ledger.mode import admit
+from antline.text import suggest
 
 Answer = TypeVar("Answer")
 

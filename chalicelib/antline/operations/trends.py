@@ -4,8 +4,7 @@ from itertools import islice, pairwise
 from statistics import median_low
 from typing import NamedTuple
 
-from antline.backends.ports import FIRST, LAST
-from antline.engine import keys, spans
+from antline.engine import spans
 from antline.engine.desk import Desk
 from antline.engine.records import LIVE, Span, Task
 from antline.operations import reports
@@ -40,8 +39,7 @@ class Trend(NamedTuple):
 
 def measure(desk: Desk, span: Span | None = None) -> Trend | None:
     """Of the latest tasks that ran, in a span or at all. Each counts at its own slot or window."""
-    shift = desk.head.trigger == "window"
-    low, high = (keys.first_id(edge + shift) for edge in span) if span else (FIRST, LAST)
+    low, high = reports.ids_between(desk, *(span or (None, None)))
     latest = islice(reports.history(desk, low, high), SAMPLE)
     tasks = [task for task in latest if task.log and task.log[-1].finished is not None]
     if not tasks:

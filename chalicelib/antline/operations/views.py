@@ -50,6 +50,7 @@ class Delivery(TypedDict):
 
 class TaskView(TypedDict):
     id: str
+    trace_id: str
     job: str
     status: Status
     trigger: str

@@ -80,7 +80,8 @@ def listing(scope: Scope) -> list[WorkerView]:
 def is_attended(scope: Scope) -> bool:
     """Whether anything is there to run this app's tasks. An `up`, or Lambda, runs every app's."""
     draft = scope.ledger.read()
-    if draft.now - (draft.get(keys.TICK, int) or 0) < scope.ledger.backend.grace:
+    backend, age = scope.ledger.backend, draft.now - (draft.get(keys.TICK, int) or 0)
+    if backend.stage != "local" and age < backend.grace:
         return True
     return any(
         view["online"] and (view["kind"] == "up" or app == scope.app)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from antline.chat.courier import Courier
 from antline.chat.sender import Sender
 from antline.engine.dispatcher import Dispatcher
+from antline.engine.keys import TICK
 from antline.engine.worker import own_name
 from antline.errors import AntlineError, Sealed
 from antline.operations import sync, workers
@@ -95,6 +96,7 @@ class Up(Station):
             raise self._sealed
         with suppress(AntlineError):
             self._check_in(gone=True)
+            self._ledger.change_all([lambda draft: draft.put(TICK, draft.now)])
             if self._member:
                 self._member.leave(may_return=not until_idle)
 

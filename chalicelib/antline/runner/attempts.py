@@ -27,10 +27,10 @@ from antline.runner.protocol import (
     News,
     Outcome,
     Pulse,
-    shorten,
     to_json,
 )
 from antline.spec.secrets import scrub
+from antline.text import shorten
 from antline.timing.instants import find_zone, iso
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from antline.runner.protocol import (
     Message,
     Pulse,
     to_json,
+    trace_id,
 )
 from antline.spec.names import check_name
 from antline.timing.durations import Duration
@@ -87,6 +88,11 @@ class Context:
     def invoked_function_arn(self) -> str:
         region = os.environ.get("AWS_REGION", "local")
         return f"arn:aws:lambda:{region}:000000000000:function:{self.function_name}"
+
+    @property
+    def trace_id(self) -> str:
+        """The same on every attempt, and shown with the task."""
+        return trace_id(self._call.id)
 
     def get_remaining_time_in_millis(self) -> int:
         return max(0, self._started + self._setting.timeout - self._setting.now())

@@ -43,10 +43,9 @@ def to_json(value: object, what: str, limit: int) -> Raw:
     return Raw(data)
 
 
-def shorten(text: str, limit: int) -> str:
-    """The start of a text, in about `limit` bytes, with a mark where it was cut."""
-    data = text.encode(errors="replace")
-    return data[:limit].decode(errors="ignore") + ("…" if len(data) > limit else "")
+def trace_id(task: str) -> str:
+    """A task's id, as the 32 digits that W3C Trace Context and OpenTelemetry take."""
+    return task.replace("-", "")
 
 
 class Message(Struct, omit_defaults=True):

@@ -6,14 +6,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from antline.errors import Invalid, NotFound, suggest
+from antline.errors import Invalid, NotFound
 from antline.spec.calendars import Calendar
+from antline.spec.credentials import holds_credential, is_credential
 from antline.spec.job import TRIGGERS, WRITTEN_KEYS, Job
 from antline.spec.keys import BadKey, at_key, tidy
 from antline.spec.names import is_reminder
+from antline.spec.parts import USE_A_REFERENCE
 from antline.spec.problem import Broken, Problem, faults
+from antline.spec.secrets import Secret
 from antline.spec.settings import Settings, find_name
 from antline.spec.values import MAX_JOB_BYTES, is_off
+from antline.text import suggest
 from antline.timing.workdays import Workdays
 
 # A key that only some jobs can use, and the triggers or actions of those jobs.
@@ -64,6 +68,7 @@ def build_job(
             keys["workdays"] = _workdays(keys["workdays"], settings)
         job = Job.model_validate(keys)
         _check_keys(job, written)
+        _refuse_credentials(job)
         job = job.model_copy(update=_resolve_names(job, settings, jobs or {}))
         if filed or not job.agent:  # An agent has connections and profiles of its own.
             job = job.model_copy(update=_resolve_resources(job, settings))
@@ -110,6 +115,18 @@ def _check_keys(job: Job, written: dict[str, Any]) -> None:
         raise BadKey(("catchup",), f"It must be longer than {job.window}.", str(job.catchup))
     with at_key("schedule", job.schedule):
         _ = job.grid
+
+
+def _refuse_credentials(job: Job) -> None:
+    for name, value in job.env.items():
+        if not Secret(value).is_reference and is_credential(name, value, surely=True):
+            raise BadKey(("env", name), f"It is a credential. {USE_A_REFERENCE}")
+    if job.http and holds_credential(job.http.url):
+        raise BadKey(("http", "url"), f"It holds a credential. {USE_A_REFERENCE}")
+    words = [job.command] if isinstance(job.command, str) else job.command
+    if words and holds_credential(" ".join(words)):
+        fix = 'Jobs are stored in the ledger, so add env: {NAME: "env:NAME"}, and use $NAME'
+        raise BadKey(("command",), f"It holds a credential. {fix} in a shell line.")
 
 
 def _workdays(value: Any, settings: Settings) -> Workdays | None:

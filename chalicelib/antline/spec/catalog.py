@@ -30,6 +30,11 @@ class Catalog:
     registrar: str | None = None  # The label of the agents that have these files.
     elsewhere: set[str] = field(default_factory=set)  # Valid jobs of other stages.
     fingerprint: str | None = None  # Of the folder, just before it was read.
+    documents: dict[str, Document] = field(default_factory=dict)
+
+    def problem(self, job: str, key: str, fix: str, value: object = None) -> Problem:
+        """One that is found after loading, at the line of its key."""
+        return self.documents[job].problem(BadKey((key,), fix, value), job)
 
 
 def load_catalog(
@@ -51,7 +56,7 @@ def load_catalog(
     first = len(catalog.problems)
 
     files = list_files(folder)
-    documents = _name_documents(_read(folder, files, catalog), catalog)
+    documents = catalog.documents = _name_documents(_read(folder, files, catalog), catalog)
     jobs = _build(documents, Handlers(folder, files), stage, catalog)
     stopped = set()
     for name, fault in relation_faults(jobs, catalog.files, stage):

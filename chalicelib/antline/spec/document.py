@@ -1,7 +1,5 @@
 """One job, or the settings, as written: its keys, and the line of each."""
 
-import io
-import json
 import re
 import stat
 from dataclasses import dataclass, field
@@ -10,6 +8,7 @@ from typing import Any
 
 from antline.spec.keys import BadKey, KeyPath, fold
 from antline.spec.problem import Problem
+from antline.text import decode
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
@@ -69,9 +68,8 @@ def read_documents(folder: Path, file: str) -> list[Document]:
 
 
 def read_text(path: Path) -> str:
-    data = read_bytes(path)
     try:
-        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        return decode(read_bytes(path))
     except UnicodeError:
         raise BadKey((), "The file is not Unicode text. Save it as UTF-8.") from None
 

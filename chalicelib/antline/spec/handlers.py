@@ -8,11 +8,17 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
 from antline.spec.document import read_bytes
+from antline.text import suggest
 
 # A module that does any of this may bind names that its text does not show.
 _DYNAMIC = re.compile(rb"import\s+\*|\b(__getattr__|globals|locals|vars|setattr|exec)\b")
+# After an empty line, or antline's own decorator: another may change what the function takes.
+_UNFIT = re.compile(
+    rb"(?:\A|\n\s*\n|\A@antline\.job.*\n|\n\s*\n@antline\.job.*\n)"
+    rb"(?:async +)?def +(\w+)\(\s*(?:\w+\s*(?::[\w. ]+)?)?\)"
+)
 
 
 def module_name(file: str) -> str:
@@ -32,6 +38,8 @@ class Handlers:
         self.folder = folder
         self.files = {module_name(file): file for file in files if file.endswith(".py")}
         self.names: dict[str, set[str] | None] = {}
+        self.unfit: set[str] = set()
+        """Handlers that are plain functions of fewer than two parameters."""
 
     def check(self, handler: str) -> None:
         module, _, function = handler.rpartition(".")
@@ -41,6 +49,8 @@ class Handlers:
         if names is not None and function not in names:
             fix = suggest(function, names) or f" Add def {function}(event, context) to it."
             raise Invalid(f"The file {self.files[module]} does not define {function!r}.{fix}")
+        if handler in self.unfit:
+            raise Invalid(f"It is called with two values. Write def {function}(event, context).")
 
     def _bound_names(self, module: str) -> set[str] | None:
         """None where they cannot be told."""
@@ -64,6 +74,9 @@ class Handlers:
             raise Invalid(f"The file {file} is not Python source. Save it as UTF-8.") from None
         if _DYNAMIC.search(source):
             return None
+        for name in _UNFIT.findall(source):
+            if len(re.findall(rb"\b%s\b" % name, source)) == 1:  # Or it may be wrapped later.
+                self.unfit.add(f"{module}.{name.decode()}")
         return {
             symbol.get_name()
             for symbol in symbols

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property, lru_cache
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -17,7 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from antline.errors import Invalid
 from antline.spec.keys import BadKey, Model, keys_of
-from antline.spec.names import check_name
+from antline.spec.names import ACTIONS, attribute
 from antline.spec.parts import Command, Connection, Deliveries, Delivery, Http, Source, Variables
 from antline.spec.secrets import Secret, references
 from antline.spec.values import (
@@ -38,12 +38,8 @@ from antline.timing.instants import find_zone, iso, parse_time
 from antline.timing.schedules import parse_schedule
 from antline.timing.workdays import Workdays
 
-__all__ = ["ACTIONS", "TRIGGERS", "Action", "Http", "Job", "Source", "Trigger", "check_name"]
-
 Trigger = Literal["schedule", "window", "topic", "manual"]
-Action = Literal["handler", "lambda", "http", "command", "prompt", "sql"]
 TRIGGERS: tuple[Trigger, ...] = ("schedule", "window", "topic")
-ACTIONS: tuple[Action, ...] = get_args(Action)
 
 _duration = lru_cache(maxsize=256)(Duration.parse)
 
@@ -222,7 +218,7 @@ class Job(Model):
         return next((key for key in TRIGGERS if getattr(self, key) is not None), "manual")
 
     @cached_property
-    def action(self) -> Action:
+    def action(self) -> str:
         return self._actions()[0]
 
     @cached_property
@@ -258,9 +254,8 @@ class Job(Model):
     def runs_in(self, stage: str | None) -> bool:
         return stage is None or not self.stages or stage.lower() in self.stages
 
-    def _actions(self) -> list[Action]:
-        values = (self.handler, self.lambda_, self.http, self.command, self.prompt, self.sql)
-        return [key for key, value in zip(ACTIONS, values, strict=True) if value is not None]
+    def _actions(self) -> list[str]:
+        return [key for key in ACTIONS if getattr(self, attribute(key)) is not None]
 
     @field_validator("start", "end")
     @classmethod

@@ -1,14 +1,22 @@
-"""The rule for names of jobs, topics, apps and channels. It is cheap to import, for handlers."""
+"""Names: of the actions; and of jobs, topics, apps and channels. Handlers' processes import it."""
 
 import re
 import unicodedata
+from keyword import iskeyword
 
 from antline.errors import Invalid
 
+ACTIONS = ("handler", "lambda", "http", "command", "prompt", "sql")
+"""Each is a key of a job, and a module in `actions`."""
 MAX_NAME = 100
 REMINDER_PREFIX = "rem-"
 
 _NAME = re.compile(rf"\w[\w.-]{{0,{MAX_NAME - 1}}}")
+
+
+def attribute(key: str) -> str:
+    """A key, as the name of a field or a module."""
+    return f"{key}_" if iskeyword(key) else key
 
 
 def check_name(kind: str, text: str) -> str:

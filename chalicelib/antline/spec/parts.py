@@ -20,7 +20,7 @@ from antline.spec.secrets import Secret
 from antline.spec.values import AnyCase, Json, OneOrMany, Text, named
 from antline.timing.instants import find_zone, parse_time
 
-_USE_A_REFERENCE = (
+USE_A_REFERENCE = (
     "Jobs are stored in the ledger, so write env:NAME or ssm:/path here, and put the whole value "
     "there."
 )
@@ -55,7 +55,7 @@ def _job_url(text: str) -> str:
     if Secret(text).is_reference:
         return _keep_reference(text)
     if re.match(r"\w+://[^/?#:]*:[^/?#]+@", text):
-        raise Invalid(f"It holds a password. {_USE_A_REFERENCE}")
+        raise Invalid(f"It holds a password. {USE_A_REFERENCE}")
     return check_url(text)
 
 
@@ -64,7 +64,7 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
         if not _HEADER.fullmatch(name) or re.search(r"[\r\n\0]", value):
             raise BadKey((name,), "A header is a name such as X-Team, and one line of text.")
         if _CREDENTIAL.fullmatch(name) and not Secret(value).is_reference:
-            raise BadKey((name,), f"It is a credential. {_USE_A_REFERENCE}")
+            raise BadKey((name,), f"It is a credential. {USE_A_REFERENCE}")
     return headers
 
 

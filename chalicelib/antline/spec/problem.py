@@ -7,8 +7,9 @@ from typing import Self
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
 from antline.spec.keys import BadKey, fold
+from antline.text import suggest
 
 LONGEST_SHOWN = 80
 

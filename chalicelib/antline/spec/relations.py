@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import dropwhile
 
-from antline.errors import suggest
 from antline.spec.job import Job
 from antline.spec.keys import BadKey
+from antline.text import suggest
 
 Faults = Iterator[tuple[str, BadKey]]
 

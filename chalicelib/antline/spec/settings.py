@@ -4,32 +4,37 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
-from antline.errors import Invalid, NotFound, suggest
+from antline.errors import Invalid, NotFound
 from antline.spec.calendars import Calendar
 from antline.spec.document import read_documents
-from antline.spec.job import ACTIONS, TRIGGERS, WRITTEN_KEYS, Job
+from antline.spec.job import TRIGGERS, WRITTEN_KEYS, Job
 from antline.spec.keys import BadKey, Section, tidy
+from antline.spec.names import ACTIONS
 from antline.spec.parts import Argument, Referable, check_url
 from antline.spec.problem import Broken, faults
 from antline.spec.secrets import Secret, references
-from antline.spec.values import AnyCase, OneOrMany, Text, named
+from antline.spec.values import AnyCase, OneOrMany, Text, named, one_of
+from antline.text import suggest
+from antline.timing.instants import find_zone
 
-ChannelType = Literal[
-    "slack", "discord", "teams", "telegram", "googlechat", "dingtalk", "feishu", "wecom",
-    "yunzhijia", "webhook", "bridge",
-]  # fmt: skip
-
-# The keys that a type of channel needs, and those that it may have. Others take only a `url`.
-_CHANNEL_KEYS = {
-    "telegram": (("token", "chat_id"), ("url",)),
-    "bridge": (("url", "token"), ()),
-    "dingtalk": (("url",), ("secret",)),
-    "feishu": (("url",), ("secret",)),
-    "webhook": (("url",), ("secret",)),
+CHANNEL_TYPES = {
+    "slack": "url",
+    "discord": "url",
+    "teams": "url",
+    "telegram": "token chat_id url?",
+    "googlechat": "url",
+    "dingtalk": "url secret?",
+    "feishu": "url secret?",
+    "wecom": "url",
+    "yunzhijia": "url",
+    "webhook": "url secret?",
+    "bridge": "url token",
 }
+"""Each is a module in `chat.channels`, and takes these keys. One with a ? may be left out."""
 
 
 def _url(secret: Secret) -> Secret:
@@ -42,7 +47,7 @@ Url = Annotated[Secret, AfterValidator(_url)]
 
 
 class Channel(Section):
-    type: Annotated[ChannelType, AnyCase] = Field(description="The chat service.")
+    type: Annotated[str, one_of(CHANNEL_TYPES), AnyCase] = Field(description="The chat service.")
     url: Url | None = Field(
         default=None, description="The webhook; for Telegram, another API server."
     )
@@ -54,11 +59,11 @@ class Channel(Section):
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
-        needed, optional = _CHANNEL_KEYS.get(self.type, (("url",), ()))
+        keys = CHANNEL_TYPES[self.type].split()
         for key in ("url", "secret", "token", "chat_id"):
-            if getattr(self, key) is None and key in needed:
+            if getattr(self, key) is None and key in keys:
                 raise BadKey((key,), f'A {self.type} channel needs it. Add {key}: "env:NAME".')
-            if getattr(self, key) is not None and key not in needed + optional:
+            if getattr(self, key) is not None and key not in keys and f"{key}?" not in keys:
                 raise BadKey((key,), f"A {self.type} channel has no use for it. Remove it.")
         return self
 
@@ -143,6 +148,11 @@ class Settings(Section):
         if name is None:
             raise NotFound("There is no channel. Add one under `channels` in antline.yaml.")
         return find_name("channel", name, self.channels)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """For times that belong to no job."""
+        return find_zone(self.defaults.get("timezone") or "UTC")
 
     @cached_property
     def chat_secrets(self) -> list[Secret]:

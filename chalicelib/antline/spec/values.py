@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
@@ -21,6 +21,11 @@ MAX_DEPTH = 32
 
 def named(kind: str) -> AfterValidator:
     return AfterValidator(partial(check_name, kind))
+
+
+def one_of(words: Iterable[str]) -> GetPydanticSchema:
+    """A `Literal` whose words stand in a table."""
+    return GetPydanticSchema(lambda source, handler: core_schema.literal_schema([*words]))
 
 
 def _one_or_many(value: Any) -> Any:

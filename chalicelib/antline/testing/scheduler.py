@@ -1,6 +1,5 @@
 """The real engine and a project's job files, on a clock that the test moves."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +23,7 @@ from antline.runner.protocol import Report
 from antline.spec.catalog import Catalog, load_catalog
 from antline.testing.clock import FakeClock
 from antline.testing.inline import InlinePool
-from antline.timing.instants import find_zone, local, parse_time
+from antline.timing.instants import local, parse_time
 
 
 class Record(dict[str, Any]):
@@ -74,14 +73,14 @@ class Scheduler:
 
     @property
     def now(self) -> datetime:
-        return local(self.clock.now(), self._zone)
+        return local(self.clock.now(), self._catalog.settings.zone)
 
     def set_time(self, time: str | datetime) -> None:
         """Move the clock and run nothing: before the jobs are loaded, or to make downtime.
 
         Without an offset, a time is in the zone of the settings' `defaults`.
         """
-        moment = parse_time(str(time), self._zone)
+        moment = parse_time(str(time), self._catalog.settings.zone)
         if "scope" in vars(self) and moment < self.clock.now():
             raise Invalid(f"It is already {self.now}. Call set_time before anything else.")
         self.clock.set(moment)
@@ -89,7 +88,7 @@ class Scheduler:
     def advance(self, duration: Delay = "0s") -> None:
         """Run all that falls due, in order, up to and including the end of a duration."""
         table = self.scope.ledger.backend.table
-        end = as_duration(duration).add(self.clock.now(), self._zone)
+        end = as_duration(duration).add(self.clock.now(), self._catalog.settings.zone)
         while True:
             self._work(self._worker)
             due = [time for line in lines.ALL for time, _ in table.due(line, end, 1)]
@@ -147,11 +146,6 @@ class Scheduler:
     @cached_property
     def _catalog(self) -> Catalog:
         return load_catalog(self.folder)
-
-    @property
-    def _zone(self) -> Any:
-        defaults: Mapping[str, Any] = self._catalog.settings.defaults
-        return find_zone(defaults.get("timezone") or "UTC")
 
     @cached_property
     def _pool(self) -> InlinePool | ProcessPool:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from antline.errors import Invalid
 from antline.timing import fields
 from antline.timing.instants import DAY, YEARS, date_of, day_of
-from antline.timing.spans import spans
+from antline.timing.offsets import spans
 
 # Slots at midnight + times.nth(n), for n from the first number up to the second.
 Run = tuple[int, int, int]

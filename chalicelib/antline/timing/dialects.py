@@ -2,7 +2,8 @@
 
 import re
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 from antline.timing import fields
 
 _FORMS = (

@@ -39,6 +39,7 @@ _UNITS = {
     for name in names.split()
 }
 _TERM = r"([0-9]+(?:\.[0-9]+)?) ?([^\W\d_]+),? ?"
+_NEAR_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _FORMS = "Write it as 500ms, 30s, 5m, 2h, 1d, 1w, 1mo or a sum such as 1h30m."
 
 
@@ -137,10 +138,12 @@ def spoken(ms: int) -> str:
 
 
 def parse_moment(text: str, zone: ZoneInfo, now: int) -> int:
-    """A time, 'now', or a duration from now: 2h, +2h, in 2h, -2h, 2h ago."""
+    """A time; now; the start of yesterday, today or tomorrow; or from now: 2h, in 2h, -2h."""
     plain = tidy(text)
     if plain.lower() == "now":
         return now
+    if (days := _NEAR_DAYS.get(plain.lower())) is not None:
+        return start_of_day(local(now, zone).date() + timedelta(days), zone)
     if re.match(r"\d{4}(?:[-/.年]\d|\d{4}(?:t|\b))|\d\d?[-/.]\d\d?[-/.]", plain, re.IGNORECASE):
         return parse_time(plain, zone)
     if back := re.fullmatch(r"(?:now ?)?- ?(\d.*)|(\d.*) ago", plain, re.IGNORECASE):
@@ -148,5 +151,5 @@ def parse_moment(text: str, zone: ZoneInfo, now: int) -> int:
     if ahead := re.fullmatch(r"(?:(?:now ?)?\+ ?|in )?(\d[^:]*)", plain, re.IGNORECASE):
         return Duration.parse(ahead[1]).add(now, zone)
     raise Invalid(
-        f"{plain[:60]!r} is not a time. Write it as 2027-03-01 09:00, now, in 2h or 2h ago."
+        f"{plain[:60]!r} is not a time. Write it as 2027-03-01 09:00, now, today, in 2h or 2h ago."
     )

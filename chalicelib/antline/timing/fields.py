@@ -8,7 +8,8 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 from antline.timing.instants import DAY, HOUR, MINUTE, SECOND
 
 # Not the calendar module's names, which follow the machine's locale.

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from antline.errors import Invalid
 from antline.timing.durations import Duration
 from antline.timing.instants import DAY, start_of_day
-from antline.timing.spans import spans
+from antline.timing.offsets import spans
 
 _DEFAULT_ANCHOR = date(2001, 1, 1)  # A Monday, and the first of a month and of a year.
 _MEAN_MONTH = 2_629_746_000

@@ -8,7 +8,8 @@ from functools import lru_cache
 from unicodedata import normalize
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -143,6 +144,17 @@ def date_of(day: int) -> date:
 
 def day_of(day: date) -> int:
     return day.toordinal() - _EPOCH_DAY
+
+
+def from_iso(text: str) -> int:
+    """The way back from `iso`."""
+    return instant(datetime.fromisoformat(text))
+
+
+def typed(t: int, zone: ZoneInfo) -> str:
+    """To be read back. In a repeated hour's second pass, only the offset says which is meant."""
+    wall = local(t, zone)
+    return show(t, zone) + (f"{wall:%z}" if wall.fold else "")
 
 
 def show(t: int, zone: ZoneInfo) -> str:

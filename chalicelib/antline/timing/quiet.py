@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from antline.errors import Invalid
 from antline.timing.instants import DAY, HOUR, MINUTE, tidy
-from antline.timing.spans import span_at
+from antline.timing.offsets import span_at
 
 MAX_PERIODS = 48
 

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 from antline.timing import dialects, fields
 from antline.timing.cron import Cron
 from antline.timing.durations import Duration

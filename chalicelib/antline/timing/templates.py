@@ -18,6 +18,8 @@ from antline.timing.instants import (
     utc_offset,
 )
 
+Escape = Callable[[str], str]
+
 _STEP = re.compile(r"([-+][0-9]+)([yMdwHms])")
 _MESSAGE = re.compile(r"\$?\{Message\}")
 _PLACEHOLDER = re.compile(
@@ -40,26 +42,18 @@ _TOKEN = re.compile(
 )
 
 
-def render(
-    template: str,
-    zone: ZoneInfo,
-    time: int,
-    end: int | None = None,
-    message: Callable[[], str] | None = None,
-) -> str:
-    """Fills in the placeholders. `message` gives the text for {Message}, already escaped."""
-    if message is None:
-        return _fill(template, zone, time, end)
-    first, *rest = pieces(template, zone, time, end)
-    return first + "".join(message() + piece for piece in rest)
-
-
-def pieces(template: str, zone: ZoneInfo, time: int, end: int | None = None) -> list[str]:
+def pieces(
+    template: str, zone: ZoneInfo, time: int, end: int | None = None, escape: Escape = str
+) -> list[str]:
     """The rendered text, split at each {Message}, for a caller that binds the values itself."""
-    return [_fill(piece, zone, time, end) for piece in _MESSAGE.split(template)]
+    return [render(piece, zone, time, end, escape) for piece in _MESSAGE.split(template)]
 
 
-def _fill(template: str, zone: ZoneInfo, time: int, end: int | None) -> str:
+def render(
+    template: str, zone: ZoneInfo, time: int, end: int | None = None, escape: Escape = str
+) -> str:
+    """The text with its times, each of which goes through `escape`."""
+
     def value(match: re.Match[str]) -> str:
         t = end if match["name"] == "End" else time
         if t is None:
@@ -72,7 +66,7 @@ def _fill(template: str, zone: ZoneInfo, time: int, end: int | None) -> str:
         except (OverflowError, OSError, ValueError):
             raise Invalid(f"{match[0][:60]} leaves the calendar. Use smaller steps.") from None
         default = _COMPACT[unit] if match["compact"] else "yyyy-MM-dd HH:mm:ss"
-        return _TOKEN.sub(lambda token: _token(token, wall), match["format"] or default)
+        return escape(_TOKEN.sub(lambda token: _token(token, wall), match["format"] or default))
 
     return _PLACEHOLDER.sub(value, template)
 

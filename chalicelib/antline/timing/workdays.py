@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 from antline.timing.fields import WEEKDAY_NAMES
-from antline.timing.instants import local, start_of_day, tidy
+from antline.timing.instants import tidy
 
 if TYPE_CHECKING:
     from holidays import HolidayBase
@@ -57,15 +57,6 @@ class Workdays:
         else:
             is_weekend = day.weekday() in ((5, 6) if self.weekend is None else self.weekend)
         return WEEKDAY_NAMES[day.isoweekday() % 7] if is_weekend else None
-
-    def next_workday(self, t: int, zone: ZoneInfo) -> int:
-        """t itself on a working day, and otherwise the start of the next one."""
-        today = local(t, zone).date()
-        for ahead in range(367):
-            day = today + timedelta(days=ahead)
-            if self.day_off(day) is None:
-                return max(t, start_of_day(day, zone))
-        raise Invalid(f"no working day comes within a year of {today}. Add some to `workdays`.")
 
     def _public(self, year: int) -> "HolidayBase | None":
         if not self.country:

@@ -1,6 +1,7 @@
 """The bridge: programs that hold no chat credentials post through it."""
 
 import codecs
+import sys
 from typing import Annotated
 
 from aws_lambda_powertools.event_handler import Response
@@ -31,7 +32,7 @@ def mount(api: Api, site: Site) -> None:
 
         key = api.current_event.headers.get("idempotency-key")
         try:
-            call = _call(api.body())
+            call = _call(api.body(sys.maxsize))
             channel = _channel(call, site.sender.settings)
             scope = Scope(site.ledger, site.app, "bridge")
             view = notifications.send(scope, site.sender, call.text, call.title, channel, key)

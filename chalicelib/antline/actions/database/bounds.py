@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, and_, case, func, literal
 from sqlalchemy.types import NullType
 
 from antline.errors import Invalid
-from antline.timing.instants import DAY, HOUR, clock_change, date_of, instant, local
+from antline.timing.instants import DAY, HOUR, clock_change, date_of, from_iso, instant, local
 
 SNOWFLAKE_SHIFT = 22
 BEHIND, AHEAD = 12 * HOUR, 14 * HOUR
@@ -88,7 +88,7 @@ def _text(
 ) -> Bounds:
     """Each row may have a `T` or a space, any precision, and any offset or none."""
     driver: Any = connection.connection.driver_connection
-    driver.create_function("antline_instant", 1, _instant, deterministic=True)
+    driver.create_function("antline_instant", 1, from_iso, deterministic=True)
     moment, wall = func.antline_instant(by), func.replace(by, "T", " ")
     exact = case(
         (and_(by >= _day_after(start + AHEAD), by < _day(end - BEHIND)), True),  # In any zone.
@@ -104,10 +104,6 @@ def _day(t: int) -> str:
 
 def _day_after(t: int) -> str:
     return _day(t + DAY)
-
-
-def _instant(text: str) -> int:
-    return instant(datetime.fromisoformat(text))
 
 
 def _shortest(wall: datetime) -> str:

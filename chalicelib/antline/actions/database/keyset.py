@@ -16,8 +16,9 @@ from msgspec import convert, to_builtins
 from antline.actions.database import verbatim
 from antline.actions.database.bounds import bounds, untyped
 from antline.actions.database.tables import find_table, spelt, untyped_table
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
 from antline.spec.parts import Source
+from antline.text import suggest
 
 Position = list[list[Any]]
 """A row's place in the order, as JSON: the name, the type and the value of each column."""

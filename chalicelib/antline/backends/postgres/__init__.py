@@ -1,10 +1,16 @@
 """PostgreSQL as the table, the queue and the clock of several machines."""
 
 from antline.backends.ports import Backend
-from antline.backends.postgres.address import Address
-from antline.backends.postgres.notifier import Notifier
-from antline.backends.postgres.server import Server
-from antline.backends.postgres.table import PostgresTable
+from antline.errors import Invalid
+
+try:
+    from antline.backends.postgres.address import Address
+    from antline.backends.postgres.notifier import Notifier
+    from antline.backends.postgres.server import Server
+    from antline.backends.postgres.table import PostgresTable
+except ImportError as error:
+    fix = "Install it: pip install 'psycopg[binary]'"
+    raise Invalid(f"A PostgreSQL store needs the driver psycopg. {fix}") from error
 
 POLL = 200
 

@@ -1,30 +1,11 @@
 """The types of channel. Each is a module that builds a request and classifies a reply."""
 
-from antline.chat.channels import (
-    bridge,
-    dingtalk,
-    discord,
-    feishu,
-    googlechat,
-    slack,
-    teams,
-    telegram,
-    webhook,
-    wecom,
-    yunzhijia,
-)
+from importlib import import_module
+from typing import cast
+
 from antline.chat.provider import Provider
 
-PROVIDERS: dict[str, Provider] = {
-    "bridge": bridge,
-    "dingtalk": dingtalk,
-    "discord": discord,
-    "feishu": feishu,
-    "googlechat": googlechat,
-    "slack": slack,
-    "teams": teams,
-    "telegram": telegram,
-    "webhook": webhook,
-    "wecom": wecom,
-    "yunzhijia": yunzhijia,
-}
+
+def find(type: str) -> Provider:
+    """`CHANNEL_TYPES` in the settings lists them."""
+    return cast(Provider, import_module(f"{__name__}.{type}"))

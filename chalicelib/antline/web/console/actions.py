@@ -20,8 +20,8 @@ from antline.operations import (
     workers,
 )
 from antline.operations.scope import Scope
+from antline.text import counted
 from antline.web.console.visit import Visit
-from antline.web.console.wording import counted
 
 
 class Done(NamedTuple):

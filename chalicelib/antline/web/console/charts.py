@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from antline.operations.trends import Bucket, Spread, Trend
+from antline.text import counted
 from antline.timing.wording import length_in_words
-from antline.web.console.wording import counted, took
+from antline.web.console.wording import took
 
 SLIVER = 2.0
 """The least height, so that a small value is not taken for none."""

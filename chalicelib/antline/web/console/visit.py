@@ -12,6 +12,7 @@ from antline.errors import Invalid
 from antline.operations import apps
 from antline.operations.scope import Scope
 from antline.spec.settings import Settings
+from antline.text import storable
 from antline.web.console import assets, sessions
 from antline.web.console.sessions import Session
 from antline.web.replies import Rejected
@@ -103,7 +104,7 @@ class Visit:
             choices=sorted({*names, self.site.app, session.app}) if session.is_admin else [],
             section={"": "overview", "new": "jobs"}.get(first := "".join(self.parts[:1]), first),
             now=self.site.ledger.clock.now(),
-            home_zone=self.settings.defaults.get("timezone") or "UTC",
+            home_zone=self.settings.zone.key,
             **values,
         )
 
@@ -120,7 +121,7 @@ class Visit:
                 **values,
             )
         )
-        return self.reply(self.status, text.encode(errors="replace").decode())
+        return self.reply(self.status, storable(text))
 
     def redirect(self, url: str) -> Response[str]:
         response = self.reply(303, "")

@@ -1,13 +1,13 @@
 """Values as a page shows them. These are the templates' filters."""
 
 import json
-from datetime import datetime
 from functools import lru_cache
 
 from antline.operations.views import JobView
-from antline.timing import schedules
+from antline.text import counted
+from antline.timing import instants, schedules
 from antline.timing.durations import Duration, spoken
-from antline.timing.instants import MINUTE, find_zone, instant, iso, local, show
+from antline.timing.instants import MINUTE, find_zone, from_iso, iso, show
 
 Time = str | int
 """As a view has it, or as the ledger does."""
@@ -36,7 +36,7 @@ def look(status: str) -> tuple[str, str]:
 
 
 def milliseconds(time: Time) -> int:
-    return time if isinstance(time, int) else instant(datetime.fromisoformat(time))
+    return time if isinstance(time, int) else from_iso(time)
 
 
 def when(time: Time, zone: str) -> str:
@@ -44,9 +44,7 @@ def when(time: Time, zone: str) -> str:
 
 
 def typed(time: Time, zone: str) -> str:
-    """For a form. In the second pass of a repeated hour, only the offset says which is meant."""
-    wall = local(milliseconds(time), find_zone(zone))
-    return when(time, zone) + (f"{wall:%z}" if wall.fold else "")
+    return instants.typed(milliseconds(time), find_zone(zone))
 
 
 def between(start: Time, end: Time, zone: str) -> str:
@@ -77,10 +75,6 @@ def took(seconds: float | None) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.1f}".removesuffix(".0")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def pretty(value: object, indent: int | None = 2) -> str:

@@ -1,7 +1,8 @@
 """Freezing an app. With `whole`, the admin's token speaks for every app."""
 
-from antline.operations import maintenance
-from antline.operations.maintenance import Drained, Status
+from antline.operations import maintenance, status
+from antline.operations.maintenance import Drained
+from antline.operations.status import Status
 from antline.web.v1.route import Body, Call, route
 
 
@@ -16,7 +17,7 @@ class Freeze(Reach):
 @route("GET", "/status")
 def get_status(call: Call, *, whole: bool = False) -> Status:
     """Show the mode, the backlog and the workers."""
-    return maintenance.status(call.scope, whole)
+    return status.status(call.scope, whole)
 
 
 @route("POST", "/freeze")

@@ -1,17 +1,15 @@
-"""Reaching AWS: what a deployment's resources are called, and a client whose errors give a fix."""
+"""A client of AWS that tries again where that may help, and whose errors give a fix."""
 
-import json
 import random
 import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
+from antline.backends.aws.deployment import Deployment
 from antline.errors import AntlineError, Invalid, Refused, Unavailable
 
 try:
@@ -25,7 +23,6 @@ except ModuleNotFoundError as error:
 Work = TypeVar("Work")
 Answer = TypeVar("Answer")
 
-CONFIG = Path(".chalice/config.json")
 # Few and short, because a worker has timeouts to enforce between its tries.
 TRIES = 4
 CONNECT_SECONDS, READ_SECONDS = 2, 5
@@ -40,67 +37,6 @@ MISSING = re.compile("NotFound|NonExistent|DoesNotExist")
 SIGN_IN = "Sign in (`aws sso login`), or set AWS_PROFILE."
 
 _creating = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Deployment:
-    """One stage of one Chalice app. Every resource's name follows from the two."""
-
-    app: str
-    stage: str
-
-    def __post_init__(self) -> None:
-        # 64 characters is IAM's limit for the longest name made from these, a role's.
-        parts = (self.app, self.stage)
-        if len(self.name) > 50 or not all(re.fullmatch(r"[A-Za-z][\w-]*", p, re.A) for p in parts):
-            raise Invalid(
-                f"The app {self.app!r} and stage {self.stage!r} cannot name AWS resources. Use "
-                "letters, digits, - and _, a letter first, and 49 characters at most in all."
-            )
-
-    @classmethod
-    def at(cls, store: str) -> "Deployment":
-        """The one at `aws://APP/STAGE`, or at `aws://STAGE` for the project that we are in."""
-        app, named, stage = store.partition("://")[2].rstrip("/").rpartition("/")
-        if named:
-            return cls(app, stage)
-        for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / CONFIG).is_file():
-                return cls(read_config(folder)["app_name"], stage)
-        raise Invalid(
-            f"{store} takes the app's name from {CONFIG}, and there is none here. "
-            f"Run this in the project, or write aws://APP/{stage or 'STAGE'}."
-        )
-
-    @property
-    def name(self) -> str:
-        """What every name starts with, and what Chalice calls the HTTP function."""
-        return f"{self.app}-{self.stage}"
-
-    @property
-    def store(self) -> str:
-        return f"aws://{self.app}/{self.stage}"
-
-    def resource(self, kind: str) -> str:
-        """The name of the `ledger`, `wakes`, `slicer` or `worker`."""
-        return f"{self.name}-{kind}"
-
-    def variables(self, function: str) -> str:
-        """The SSM path of the secret environment of the `http` or the `worker` function."""
-        return f"/antline/{self.app}/{self.stage}/{function}"
-
-
-def read_config(project: Path) -> dict[str, Any]:
-    path = project / CONFIG
-    try:
-        config = json.loads(path.read_bytes())
-    except OSError as error:
-        raise Invalid(f"{path} cannot be read. `antline init` makes a project.") from error
-    except ValueError as error:
-        raise Invalid(f"{path} is not JSON: {error}. Correct it.") from error
-    if not isinstance(config, dict) or not isinstance(config.get("app_name"), str):
-        raise Invalid(f'{path} names no app. Add "app_name": "NAME".')
-    return config
 
 
 class Rejected(Refused):
@@ -119,7 +55,9 @@ class Missing(Rejected):
 class Service:
     """One AWS service, connected at its first call. Safe to share between threads."""
 
-    def __init__(self, name: str, deployment: Deployment, patience: int = READ_SECONDS) -> None:
+    def __init__(
+        self, name: str, deployment: Deployment | None = None, patience: int = READ_SECONDS
+    ) -> None:
         self._name = name
         self._deployment = deployment
         self._patience = patience
@@ -167,7 +105,8 @@ class Service:
             self._client.close()
 
     def _explain(self, error: Exception) -> AntlineError:
-        where = f"{self._name} for {self._deployment.store}"
+        ours = self._deployment
+        where = f"{self._name} for {ours.store}" if ours else self._name
         match error:
             case exceptions.NoRegionError():
                 return Invalid("No AWS region is set. Set AWS_DEFAULT_REGION, or AWS_PROFILE.")
@@ -188,9 +127,9 @@ class Service:
         if reply["ResponseMetadata"]["HTTPStatusCode"] >= 500 or PASSING.search(code + reasons):
             return Unavailable(said)
         if MISSING.search(code):
-            region, stage = self._client.meta.region_name, self._deployment.stage
-            fix = f"Check the region ({region}), or run `antline deploy --stage {stage}`."
-            return Missing(f"{said} {fix}", reply)
+            fix = f"Check the region ({self._client.meta.region_name})"
+            fix += f", or run `antline deploy --stage {ours.stage}`" if ours else ""
+            return Missing(f"{said} {fix}.", reply)
         if DENIED.search(code):
             return Rejected(f"{said} Allow that action in IAM, or use another profile.", reply)
         return Rejected(f"{said} {SIGN_IN}" if UNKNOWN_CALLER.search(code) else said, reply)

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec import json
 
-from antline.backends.aws import Deployment, Service, at_once, tries
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Service, at_once, tries
 from antline.backends.doorbell import Doorbell
 from antline.backends.ports import Wake
 from antline.errors import Unavailable

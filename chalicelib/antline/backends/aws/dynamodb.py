@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from antline.backends.aws import Deployment, Rejected, Service, at_once, tries
+from antline.backends.aws.deployment import Deployment
+from antline.backends.aws.service import Rejected, Service, at_once, tries
 from antline.backends.ports import ABSENT, Group, Item, Key
 from antline.errors import Unavailable
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from antline.actions import Handler
-from antline.errors import Invalid, suggest
+from antline.errors import Invalid
+from antline.text import suggest
 
 if TYPE_CHECKING:
     from antline.spec.job import Job

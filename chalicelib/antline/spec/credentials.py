@@ -2,18 +2,16 @@
 
 import re
 
-_VARIABLE = re.compile(
-    r"(.*(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|APIKEY|_PWD|_KEY_BASE)"
-    r"|(.*_)?(PASS|PW|KEY|AUTH|CREDENTIALS?|WEBHOOK(_URL)?))(_?[0-9]+)?",
-    re.IGNORECASE,
-)
-# A value that is written out, unlike a variable, a substitution, a path or an ARN.
-_LITERAL = r"(?![$`/~]|arn:)"
+# Names of variables. SORT_KEY and AUTH may well hold plain words.
+_SURELY = r".*(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(API|ACCESS|SECRET)_?KEY|_PWD|_KEY_BASE)"
+_PERHAPS = r"(.*_)?(PASS|PW|KEY|AUTH|CREDENTIALS?|WEBHOOK(_URL)?)"
+# A value that is written out, unlike a variable, a placeholder, a substitution, a path or an ARN.
+_LITERAL = r"(?![$`/~{]|arn:)"
 _VALUE = rf"""(?:"{_LITERAL}[^"]+"|'{_LITERAL}[^']+'|{_LITERAL}[^\s"'&;|\\]+)"""
 _WORD = r"(?:password|passwd|passphrase|secret|token|(?:api|access|secret)[-_]?key|_pwd|[-_]pass)"
 # In each, the one group is the credential.
 _SHAPES = [
-    re.compile(shape, re.IGNORECASE)
+    f"(?i){shape}"
     for shape in (
         rf"{_WORD}=({_VALUE})",
         rf"--(?:password|token|api-key) +(?![-<>])({_VALUE})",
@@ -30,14 +28,15 @@ _SHAPES = [
 ]
 
 
-def is_credential(name: str, value: str) -> bool:
+def is_credential(name: str, value: str, *, surely: bool = False) -> bool:
     """Whether a variable holds one. SSH_KEY=/home/me/key only says where one is."""
-    by_name = _VARIABLE.fullmatch(name) and not re.fullmatch(r"|[~.]?/[\w./-]*", value)
-    return bool(by_name) or holds_credential(value)
+    names = _SURELY if surely else f"{_SURELY}|{_PERHAPS}"
+    is_named = re.fullmatch(rf"(?i)({names})(_?[0-9]+)?", name)
+    return bool(is_named and not re.fullmatch(r"|[~.]?/[\w./-]*", value)) or holds_credential(value)
 
 
 def holds_credential(text: str) -> bool:
-    return any(shape.search(text) for shape in _SHAPES)
+    return any(re.search(shape, text) for shape in _SHAPES)
 
 
 def tells_credential(prose: str) -> bool:
@@ -50,5 +49,5 @@ def mask(text: str) -> str:
         return f"{match.string[match.start() : start]}***{match.string[end : match.end()]}"
 
     for shape in _SHAPES:
-        text = shape.sub(hide, text)
+        text = re.sub(shape, hide, text)
     return text
