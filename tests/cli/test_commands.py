@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import sqlite3
 from collections import defaultdict
 from contextlib import closing
@@ -9,7 +10,9 @@ from pathlib import Path
 from uuid import UUID
 
 import pytest
+from typer.main import get_command
 
+from antline.cli import load_commands
 from support.chat import webhook  # noqa: F401
 from support.projects import CHAT
 
@@ -205,3 +208,30 @@ def test_status_counts_a_run_until_idle_as_a_tick(local):
     local.cli("backfill", "job", "--from", "2020-01-01", "--to", "2020-01-02")
     shown = local.cli("status").stdout
     assert " ago" in shown and "1 backfill under way" in shown
+
+
+def test_tasks_shows_which_code_ran_each_window(local):
+    job = "{window: 1d, start: 2020-01-01, end: 2020-01-03, handler: shop.run}"
+    local.write({"job.yaml": job, "shop.py": "def run(event, context): return 'wrong'"})
+    local.cli("up", "--until-idle")
+    assert "CODE" not in local.cli("tasks", "job").stdout
+    local.write({"shop.py": "def run(event, context): return 'right'"})
+    local.cli("backfill", "job", "--from", "2020-01-02", "--to", "2020-01-03", "--wait")
+    fixed, bad, first = local.json("tasks", "job")
+    assert fixed["code"] != bad["code"] == first["code"]
+    assert fixed["code"] in local.cli("tasks", "job").stdout
+    assert f"code {bad['code']}" in local.cli("logs", "job").stdout
+
+
+def test_help_is_plain_and_grouped_and_each_commands_examples_parse(local):
+    shown = local.cli("--help").stdout
+    assert shown.isascii() and "\nRepair:\n  waive " in shown and "\nExamples:\n" in shown
+    assert local.cli("pause", status=2).stderr.isascii()
+    root = get_command(load_commands())
+    for name, top in root.commands.items():
+        for command in getattr(top, "commands", {"": top}).values():
+            assert command.epilog, name
+            for example in command.epilog.splitlines():
+                first, *words = shlex.split(example.partition(" >")[0].partition(" <")[0])
+                assert first == name
+                command.make_context(name, words[command is not top and words[0] == command.name :])

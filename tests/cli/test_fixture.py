@@ -39,3 +39,11 @@ def test_a_project_tests_its_jobs(tmp_path, store):
     command = [sys.executable, "-m", "pytest", "-q", f"--antline-store={store}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_it_stands_in_for_the_agents_that_it_is_told_to(local):
+    jobs = (f"{{name: {n}, schedule: '@daily', agent: {n}, handler: h.ok}}" for n in ("gpu", "far"))
+    scheduler = local.start("\n---\n".join(jobs), at="2027-03-01 12:00", agents=["GPU"])
+    scheduler.advance("2d")
+    assert [call["job"] for call in local.calls()] == ["gpu", "gpu"]
+    assert scheduler.run("far").status == "completed"

@@ -264,3 +264,22 @@ def test_coverage_agrees_with_the_last_word_on_each_window(steps):
             in_gap = [any(g["start"] <= at(h) < g["end"] for g in verdict.gaps) for h in range(24)]
             assert in_gap == [not settled[hour] for hour in range(24)]
             assert verdict.watermark == at([*in_gap, True].index(True))
+
+
+@pytest.mark.parametrize("repair", ["backfill", "run", "waive"])
+def test_a_failure_that_is_made_good_no_longer_counts_but_stays_in_the_history(project, repair):
+    scheduler = project.start("{name: job, window: 1h, retries: 0, keep: 1d, handler: h.ok}")
+    project.fail()
+    scheduler.advance("3h1m")
+    project.mend()
+    hour = "2027-03-01 01:00", "2027-03-01 02:00"
+    if repair == "backfill":
+        scheduler.backfill("job", *hour)
+    elif repair == "run":
+        scheduler.run("job", time=hour[0])
+    else:
+        controls.waive(scheduler.scope, "job", *hour, "no data")
+    scheduler.advance()
+    assert (scheduler.job("job").failed, len(scheduler.tasks("job", "failed"))) == (2, 3)
+    scheduler.set_time("2027-03-03")
+    assert [task.start[11:16] for task in scheduler.tasks("job", "failed")] == ["02:00", "00:00"]

@@ -229,6 +229,8 @@ class Model:
         )
         if before:
             is_over = before.status not in OPEN
+            if is_over and task == before:
+                return  # A failure that is dismissed gets an expiry, and nothing else.
             require(not is_over or intent == "retry", "promise 2", "a second outcome", before, task)
             require(before.time == task.time, "promise 2", "an id has two times", task)
             if before.busy_until and task.status in ("ready", "delayed"):

@@ -36,6 +36,9 @@ class Item(Struct, gc=False):
     def key(self) -> Key:
         return self.partition, self.sort
 
+    def is_expired(self, now: int) -> bool:
+        return self.expires is not None and self.expires <= now
+
 
 class Group(Struct):
     """Writes that happen together or not at all. No key is both put and deleted."""

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from antline.cli import show
-from antline.cli.command import KEEP, Call, command, note, subcommands
+from antline.cli.command import Call, command, note, subcommands
+from antline.cli.usage import KEEP
 from antline.operations import apps, messaging
 from antline.operations.apps import AppView, Credential
 from antline.operations.messaging import TopicView
@@ -17,7 +18,7 @@ Topic = Annotated[str, typer.Argument(metavar="TOPIC", help="A topic of the app 
 group = subcommands("app", KEEP, "Add tenants, and manage their tokens and what they may reach.")
 
 
-@command(name="list", group=group, default=True)
+@command(name="list", group=group, default=True, examples=("app list",))
 def list_apps(call: Call) -> None:
     """List the apps: those with a token, and those with jobs."""
     scope = call.open()
@@ -30,19 +31,19 @@ def add(call: Call, name: Name) -> None:
     call.answer(apps.add(call.open("start"), name), _show_token)
 
 
-@command(group=group)
+@command(group=group, examples=("app rotate shop",))
 def rotate(call: Call, name: Name) -> None:
     """Replace an app's token. The old one stops working at once."""
     call.answer(apps.rotate(call.open("change"), name), _show_token)
 
 
-@command(group=group)
+@command(group=group, examples=("app disable shop",))
 def disable(call: Call, name: Name) -> None:
     """Shut out an app's token, and so its agents. Its jobs and history stay."""
     call.answer(apps.disable(call.open("change"), name), lambda view: _show_apps([view]))
 
 
-@command(group=group)
+@command(group=group, examples=("app enable shop",))
 def enable(call: Call, name: Name) -> None:
     """Let an app's token in again."""
     call.answer(apps.enable(call.open("change"), name), lambda view: _show_apps([view]))
@@ -65,7 +66,7 @@ def allow(call: Call, sender: Sender, topic: Topic) -> None:
     call.answer(messaging.consent(call.open("change"), topic, sender), _show_senders)
 
 
-@command(group=group)
+@command(group=group, examples=("app deny shop invoices --app billing",))
 def deny(call: Call, sender: Sender, topic: Topic) -> None:
     """Take that consent back."""
     call.answer(messaging.consent(call.open("change"), topic, sender, given=False), _show_senders)

@@ -12,8 +12,9 @@ from msgspec import DecodeError, json
 from antline.backends.ports import SystemClock
 from antline.chat import outbox
 from antline.cli import show
-from antline.cli.command import CHAT, Call, command, subcommands
+from antline.cli.command import Call, command, subcommands
 from antline.cli.inspect import TABLE_ROWS
+from antline.cli.usage import CHAT
 from antline.errors import Invalid
 from antline.operations import messaging, notifications
 from antline.operations.messaging import Sent
@@ -106,7 +107,7 @@ def send(
 outbox_commands = subcommands("outbox", CHAT, "List notifications, and settle or drop them.")
 
 
-@command(name="list", group=outbox_commands, default=True)
+@command(name="list", group=outbox_commands, default=True, examples=("outbox --state unknown",))
 def list_outbox(
     call: Call,
     state: Annotated[list[str] | None, typer.Option(help="Only these states.")] = None,
@@ -129,7 +130,7 @@ def settle(
     call.answer(view, lambda view: _show_outbox([view]))
 
 
-@command(group=outbox_commands)
+@command(group=outbox_commands, examples=("outbox drop ID",))
 def drop(call: Call, ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
     """Give up on notifications that wait, or dismiss ones that failed."""
     scope = call.open("change")

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 from msgspec import json
-from typer.core import TyperGroup
 
+from antline.cli import usage
 from antline.errors import AntlineError, Invalid
 from antline.spec.names import check_name
 
@@ -27,14 +27,11 @@ Value = TypeVar("Value")
 Function = Callable[..., None]
 
 DEFAULT_JOBS, DEFAULT_STORE = "chalicelib/jobs", ".antline/ledger.db"
-PANELS = START, LOOK, STEER, REPAIR, CHAT, KEEP = (
-    "Start", "Look", "Steer", "Repair", "Messages and chat", "Maintain",
-)  # fmt: skip
 
 
 def _where(name: str, metavar: str, text: str) -> Any:
     help = f"{text} Or set ANTLINE_{name.upper()}."
-    option = typer.Option(f"--{name}", metavar=metavar, help=help, rich_help_panel="Where")
+    option = typer.Option(f"--{name}", metavar=metavar, help=help)
     return Annotated[str | None, option]
 
 
@@ -44,7 +41,7 @@ Store = _where(
 )
 App = _where("app", "NAME", "The app whose jobs and topics are meant.")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Job = Annotated[str, typer.Argument(metavar="JOB", show_default=False)]
+Job = Annotated[str, typer.Argument(metavar="JOB", help="As `antline list` names it.")]
 Start = Annotated[str, typer.Option("--from", metavar="TIME", help="In the job's zone.")]
 End = Annotated[str, typer.Option("--to", metavar="TIME", help="This moment is left out.")]
 MaybeStart = Annotated[
@@ -53,40 +50,16 @@ MaybeStart = Annotated[
 MaybeEnd = Annotated[str | None, typer.Option("--to", metavar="TIME", help="This one is left out.")]
 
 
-class _Group(TyperGroup):
-    """Lists its commands in the order of the panels, and may have one that runs by default."""
-
-    def list_commands(self, ctx: Any) -> list[str]:
-        panels = {
-            name: getattr(each, "rich_help_panel", "") for name, each in self.commands.items()
-        }
-        return sorted(panels, key=lambda name: (*PANELS, panels[name]).index(panels[name]))
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
-        if is_bare and self.name in _defaults:
-            args = [_defaults[self.name], *args]
-        return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except Exception as error:
-            # Typer does not export the class of its usage errors.
-            if ctx.parent is None and hasattr(error, "format_message") and "--json" in sys.argv:
-                print(json.encode({"error": error.format_message()}).decode())
-            raise
-
-
 app = typer.Typer(
-    cls=_Group,
+    cls=usage.Group,
     name="antline",
     help="Cron jobs, data windows and messages, with proof that none was missed.",
     no_args_is_help=True,
+    epilog="init shop\nup\nverify orders-rollup\nbackfill --help",
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_defaults: dict[str, str] = {}
 _leading: dict[str, str | None] = {}
 """The options that were given before the command's name."""
 
@@ -209,18 +182,21 @@ def command(
         group.command(
             name or function.__name__,
             help=function.__doc__,
-            epilog="\n\n".join(f"$ antline {example}" for example in examples),
+            cls=usage.Command,
+            epilog="\n".join(examples),
             rich_help_panel=panel,
         )(invoke)
         if default:
-            _defaults[str(group.info.name)] = name or function.__name__
+            usage.defaults[str(group.info.name)] = name or function.__name__
         return function
 
     return register
 
 
 def subcommands(name: str, panel: str, help: str) -> typer.Typer:
-    group = typer.Typer(name=name, help=help, no_args_is_help=True, cls=_Group)
+    group = typer.Typer(
+        name=name, help=help, no_args_is_help=True, cls=usage.Group, rich_markup_mode=None
+    )
     app.add_typer(group, rich_help_panel=panel)
     return group
 

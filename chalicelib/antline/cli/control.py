@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from antline.cli import show
-from antline.cli.command import REPAIR, STEER, Call, End, Job, Start, command
+from antline.cli.command import Call, End, Job, Start, command
 from antline.cli.inspect import show_jobs
+from antline.cli.usage import REPAIR, STEER
 from antline.operations import controls
 from antline.operations.scope import Scope
 from antline.operations.views import JobView
@@ -34,7 +35,7 @@ def pause(
     _each(call, names, lambda scope, name: controls.pause(scope, name, until, reason))
 
 
-@command(STEER)
+@command(STEER, examples=("resume orders-rollup daily-report",))
 def resume(call: Call, names: Names) -> None:
     """End a pause. Windows catch up; slots that fell in the pause stay skipped."""
     _each(call, names, controls.resume)
@@ -46,7 +47,7 @@ def mute(call: Call, names: Names, until: Annotated[str, typer.Option(help=UNTIL
     _each(call, names, lambda scope, name: controls.mute(scope, name, until))
 
 
-@command(STEER)
+@command(STEER, examples=("unmute orders-rollup",))
 def unmute(call: Call, names: Names) -> None:
     """Let jobs post to chat again."""
     _each(call, names, lambda scope, name: controls.mute(scope, name, None))

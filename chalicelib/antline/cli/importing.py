@@ -8,7 +8,8 @@ import typer
 
 from antline.backends.ports import SystemClock
 from antline.cli import show
-from antline.cli.command import DEFAULT_JOBS, START, Call, command, subcommands
+from antline.cli.command import DEFAULT_JOBS, Call, command, subcommands
+from antline.cli.usage import START
 from antline.errors import Invalid
 from antline.text import counted, decode
 from antline.timing.instants import find_zone

@@ -2,12 +2,13 @@
 
 import time
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from antline.cli import show
-from antline.cli.command import LOOK, Call, Job, MaybeEnd, MaybeStart, command
+from antline.cli.command import Call, Job, MaybeEnd, MaybeStart, command
+from antline.cli.usage import LOOK
 from antline.engine.records import OPEN, UNDER_WAY
 from antline.operations import calendar, proof, reports
 from antline.operations.proof import Stretch, Verdict
@@ -16,10 +17,12 @@ from antline.text import counted
 from antline.timing.instants import find_zone, from_iso, typed
 
 TABLE_ROWS = 20
+CAUSES: tuple[Literal["trigger", "version", "code"], ...] = ("trigger", "version", "code")
+"""Columns of tasks that are shown when the rows differ in them."""
 FOLLOW_SECONDS = 0.25
 
 
-@command(LOOK, "list")
+@command(LOOK, "list", examples=("list --store aws://prod",))
 def list_jobs(call: Call) -> None:
     """List the jobs."""
     call.answer(reports.list_jobs(call.open()), show_jobs)
@@ -51,7 +54,13 @@ def _activity(job: JobView) -> str:
     return ", ".join(words)
 
 
-@command(LOOK, examples=("tasks orders-rollup --status failed",))
+@command(
+    LOOK,
+    examples=(
+        "tasks orders-rollup --status failed",
+        "tasks orders-rollup --from yesterday --to today",
+    ),
+)
 def tasks(
     call: Call,
     job: Job,
@@ -68,6 +77,7 @@ def tasks(
     found = reports.tasks(scope, job, status=status, start=start, end=end)
 
     def tell(tasks: list[TaskView]) -> None:
+        varying = [key for key in CAUSES if len({task[key] for task in tasks} - {None}) > 1]
         rows = [
             (
                 task["id"],
@@ -75,12 +85,15 @@ def tasks(
                 task["status"],
                 str(task["attempts"] or ""),
                 show.seconds(task["duration"]),
+                *((task[key] or "")[:8] for key in varying),
                 summary(task, zone),
             )
             for task in tasks
         ]
         show.table(
-            ("task", zone, "status", "attempts", "took", "note"), rows, "There are no tasks."
+            ("task", zone, "status", "attempts", "took", *varying, "note"),
+            rows,
+            "There are no tasks.",
         )
         if next(found, None):
             print("There are more: use --limit, --to or --json.")
@@ -137,7 +150,8 @@ def _show_attempt(attempt: AttemptView, before: AttemptView | None, zone: str) -
         times = " to ".join(show.when(t, zone) for t in (attempt["start"], attempt["time"]) if t)
         title = f"{times} {zone}, attempt {attempt['attempt']}"
         print(f"{show.paint(title, show.BOLD)}  {attempt['task']}")
-        origin = f"{attempt['trigger']}, version {attempt['version']}, on {attempt['worker']}"
+        code = f", code {attempt['code']}" if attempt["code"] else ""
+        origin = f"{attempt['trigger']}, version {attempt['version']}{code}, on {attempt['worker']}"
         print(show.paint(f"{origin}, started {show.when(attempt['started_at'], zone)}", show.DIM))
     output = attempt["output"].removeprefix(before["output"] if before else "")
     print(show.plain(output), end="", flush=True)
@@ -165,14 +179,18 @@ def verify(call: Call, job: Job, start: MaybeStart = None, end: MaybeEnd = None)
         print(f"{verdict['job']}, {between(verdict)} {zone}\n")
         span = from_iso(verdict["start"]), from_iso(verdict["end"])
         _draw(calendar.lay_out(scope.look(job), *span))
-        for kind in ("waived", "gaps"):
-            for each in verdict[kind][:TABLE_ROWS]:
+        waivers = [each for each in verdict["waived"] if each["status"] == "waived"]
+        for stretches in (waivers, verdict["gaps"]):
+            for each in stretches[:TABLE_ROWS]:
                 print(
                     f"{between(each)}  {show.status(each['status'])}  {show.line(each['reason'])}"
                 )
-            if (more := len(verdict[kind]) - TABLE_ROWS) > 0:
+            if (more := len(stretches) - TABLE_ROWS) > 0:
                 print(f"and {more:,} more like these: see --json")
         done = f"{counted(verdict['completed'], noun)} completed"
+        for word in ("waived", "off"):
+            if number := sum(each["tasks"] for each in verdict["waived"] if each["status"] == word):
+                done += f", {number:,} {word}"
         if verdict["complete"]:
             print(f"{show.paint('Complete', show.GREEN)}: {done}, and none is missing.")
             return
@@ -197,7 +215,11 @@ def _draw(layout: calendar.Calendar) -> None:
         drawn = (signs[cell.shade].replace(" ", "", 1) for cell in cells)
         print(f"{label}  {gap.join(drawn)}".rstrip())
     seen = {cell.shade for _, cells in layout.rows for cell in cells} - {"none"}
-    legend = "  ".join(sign + shade for shade, sign in signs.items() if shade in seen)
+    legend = "  ".join(
+        sign + shade.replace("waived", "waived or off")
+        for shade, sign in signs.items()
+        if shade in seen
+    )
     print(f"\nA cell is {layout.scale.cell}.  {legend}\n")
 
 

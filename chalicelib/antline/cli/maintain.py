@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from antline.cli import show
-from antline.cli.command import DEFAULT_STORE, KEEP, Call, command, note, user
+from antline.cli.command import DEFAULT_STORE, Call, command, note, user
+from antline.cli.usage import KEEP, LOOK
 from antline.errors import Invalid
 from antline.text import counted
 from antline.timing.durations import Duration
@@ -46,7 +47,7 @@ def freeze(
     call.answer(maintenance.freeze(call.open("change"), intake, not call.names_app), _show_status)
 
 
-@command(KEEP)
+@command(KEEP, examples=("unfreeze --store aws://prod",))
 def unfreeze(call: Call) -> None:
     """End a freeze. Windows catch up, and a schedule does as its `missed` says."""
     from antline.operations import maintenance
@@ -82,7 +83,7 @@ def drain(
     call.answer(view, tell, ok=view["drained"])
 
 
-@command(KEEP)
+@command(LOOK, examples=("status --store aws://prod",))
 def status(call: Call) -> None:
     """The ledger's identity and mode, its last tick, its backlog and its workers."""
     from antline.operations.status import status

@@ -8,7 +8,8 @@ from msgspec import json
 
 from antline.backends.ports import SystemClock
 from antline.cli import show
-from antline.cli.command import KEEP, LOOK, START, Call, command, note
+from antline.cli.command import Call, command, note
+from antline.cli.usage import KEEP, LOOK, START
 from antline.errors import Invalid
 from antline.text import counted
 from antline.timing.durations import parse_moment
@@ -170,7 +171,7 @@ def deploy(
     call.answer(aws.deploy(Path.cwd(), stage, infra_only), _tell_deployment)
 
 
-@command(KEEP)
+@command(KEEP, examples=("destroy --stage dev",))
 def destroy(
     call: Call,
     stage: Stage = "dev",

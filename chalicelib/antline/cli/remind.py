@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from antline.cli import show
-from antline.cli.command import CHAT, Call, command, subcommands
+from antline.cli.command import Call, command, subcommands
+from antline.cli.usage import CHAT
 from antline.operations import reminders
 from antline.operations.reminders import ReminderView
 
@@ -67,13 +68,13 @@ def amend(
     call.answer(view, lambda view: _show([view]))
 
 
-@command(group=remind)
+@command(group=remind, examples=("remind cancel rem-7k3f",))
 def cancel(call: Call, id: Id) -> None:
     """End a reminder. A notice of it that is not yet sent is retired."""
     call.answer(reminders.cancel(call.open("change"), id), lambda view: _show([view]))
 
 
-@command(name="list", group=remind, default=True)
+@command(name="list", group=remind, default=True, examples=("remind list --all",))
 def list_reminders(
     call: Call,
     ended: Annotated[bool, typer.Option("--all", help="Also those that ended this week.")] = False,

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from antline.cli import show
-from antline.cli.command import REPAIR, Call, End, Job, Start, command, note
+from antline.cli.command import Call, End, Job, Start, command, note
+from antline.cli.usage import REPAIR
 from antline.errors import Invalid, Refused
 from antline.operations import backfills, proof, repairs, reports
 from antline.operations.backfills import BackfillView

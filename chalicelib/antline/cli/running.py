@@ -13,8 +13,9 @@ from msgspec import json
 
 from antline.cli import show
 from antline.cli.chat import parse_json
-from antline.cli.command import LOOK, START, STEER, Call, Job, command, note
+from antline.cli.command import Call, Job, command, note
 from antline.cli.display import Display, LedgerDisplay
+from antline.cli.usage import LOOK, START, STEER
 from antline.engine.records import BY_HAND, OPEN
 from antline.errors import Invalid
 from antline.ledger.mode import Mode

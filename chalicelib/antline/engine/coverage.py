@@ -32,6 +32,11 @@ def has_gap_before(head: Head, time: int) -> bool:
     return any(start < time for start in _gap_starts(head))
 
 
+def is_marked(head: Head, span: Span) -> bool:
+    """Whether any mark may lie in a span."""
+    return head.marked is not None and head.marked[0] < span[1] and span[0] < head.marked[1]
+
+
 def survey(desk: Desk, low: int, high: int) -> Iterator[Mark]:
     """The standing of all the time from `low` up to `high`, in order."""
     layer: Layer = partial(_unmarked, desk.head)
@@ -44,10 +49,10 @@ def survey(desk: Desk, low: int, high: int) -> Iterator[Mark]:
 def paint(desk: Desk, span: Span, standing: Standing, reason: str = "") -> None:
     """Give a span a standing. It is written by `flush`, merged with its like."""
     head, (start, end) = desk.head, span
-    low, high = head.marked or span
-    is_marked = head.marked is not None and low < end and start < high
-    if start >= end or (standing == "completed" and not is_marked and _is_live(head, start, end)):
+    is_default = standing == "completed" and not is_marked(head, span) and _is_live(head, *span)
+    if start >= end or is_default:
         return
+    low, high = head.marked or span
     head.marked = min(low, start), max(high, end)
     last = head.strokes[-1] if head.strokes else None
     if last and (last.end, last.standing, last.reason) == (start, standing, reason):

@@ -68,10 +68,12 @@ class Dispatcher:
         self._shunned: dict[Key, int] = {}
 
     @classmethod
-    def for_lane(cls, ledger: Ledger, lane: str, app: str, jobs: Sequence[str]) -> "Dispatcher":
+    def for_lane(
+        cls, ledger: Ledger, lane: str, app: str, jobs: Sequence[str], labels: Sequence[str] = ()
+    ) -> "Dispatcher":
         """One that does the chores, and takes work only from one lane of some jobs."""
         dispatcher = cls(ledger, [Wake(lines.LIVE, keys.head(app, job), 0) for job in jobs])
-        dispatcher._taker = dispatcher._taker._replace(lane=lane)
+        dispatcher._taker = dispatcher._taker._replace(lane=lane, labels=tuple(labels))
         dispatcher._lines = [lines.CHORE]
         return dispatcher
 
@@ -80,11 +82,7 @@ class Dispatcher:
         """One that acts for a remote agent, on its app's jobs for its labels and on no others."""
         dispatcher = cls(ledger)
         dispatcher._taker = dispatcher._taker._replace(name=name, labels=tuple(labels))
-        dispatcher._lines = [
-            lines.of_agents(line, app, label)
-            for line in (lines.LIVE, lines.BACKLOG)
-            for label in labels
-        ]
+        dispatcher._lines = lines.of_labels(app, labels)
         return dispatcher
 
     def restrict(self, knows: Callable[[Head], bool]) -> None:

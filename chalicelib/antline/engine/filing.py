@@ -1,20 +1,26 @@
 """Putting a task away, with all that follows from its status: queue, coverage, totals, expiry."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 
+from antline.backends.ports import FIRST, LAST
 from antline.engine import coverage, keys, queues
-from antline.engine.desk import Desk
-from antline.engine.records import BY_HAND, FAILED, LIVE, WAITING, WAIVED_BY, Standing, Task
+from antline.engine.desk import ROOM_BYTES, ROOM_KEYS, Desk
+from antline.engine.records import BY_HAND, FAILED, LIVE, WAITING, WAIVED_BY, Span, Standing, Task
+from antline.ledger.draft import decode
 
 RECENT = 20
 MAX_REASON = 300
 
 
-class Failure(Struct):
+class Failure(Struct, omit_defaults=True):
     """Lists a failed task, so that finding it reads no other."""
 
     error: str
     at: int
+    dismissed: bool = False
+    """It was repaired, waived or cleared. Now it is only history, and expires with its task."""
 
 
 def file(desk: Desk, task: Task, standing: Standing | None = None) -> None:
@@ -40,6 +46,8 @@ def file(desk: Desk, task: Task, standing: Standing | None = None) -> None:
     elif status == "completed":
         # A window that is run by hand before its end proves nothing.
         if task.lane != BY_HAND or task.time <= desk.now:
+            if head.failed and coverage.is_marked(head, task.span):
+                dismiss_within(desk, task.span)
             coverage.paint(desk, task.span, status)
     elif task.lane == LIVE or (task.lane != BY_HAND and (standing or status in FAILED)):
         reason = (task.error if status in FAILED else task.reason) or ""
@@ -64,9 +72,45 @@ def unfile(desk: Desk, task: Task) -> None:
         queues.remove(desk, task.lane, [task])
     elif task.status in FAILED:
         key = keys.failures(desk.head.app, desk.head.name), task.id
-        if desk.draft.get(key, Failure):  # One that was cleared is still failed, but not listed.
+        if failure := desk.draft.get(key, Failure):
             desk.draft.delete(key)
-            _count_failures(desk, -1)
+            if not failure.dismissed:
+                _count_failures(desk, -1)
+
+
+def failures(desk: Desk, low: str = FIRST, high: str = LAST) -> Iterator[tuple[str, Failure]]:
+    """Those that nobody has dealt with, by their tasks' ids, from the latest back."""
+    partition = keys.failures(desk.head.app, desk.head.name)
+    items = desk.draft.scan(partition, low, high, reverse=True) if desk.head.failed else ()
+    found = ((item.sort, decode(item, Failure)) for item in items)
+    return ((id, failure) for id, failure in found if not failure.dismissed)
+
+
+def dismiss(desk: Desk, task: Task) -> bool:
+    """Stop counting a failure, and let it expire. False if it is not one that counts."""
+    key, expires = (
+        (keys.failures(desk.head.app, desk.head.name), task.id),
+        desk.now + desk.job.keep.ms,
+    )
+    failure = desk.draft.get(key, Failure)
+    if failure is None or failure.dismissed:
+        return False
+    failure.dismissed = True
+    desk.draft.put(key, failure, expires=expires)
+    desk.store(task, expires)
+    _count_failures(desk, -1)
+    return True
+
+
+def dismiss_within(desk: Desk, span: Span) -> bool:
+    """Those whose time has been settled some other way. False if there was no room for all."""
+    for id, _ in failures(desk, keys.first_id(span[0]), keys.first_id(span[1] + 1)):
+        for task in desk.tasks([id]).values():
+            if span[0] <= task.span[0] < task.span[1] <= span[1]:
+                if not desk.draft.fits(ROOM_KEYS // 2, ROOM_BYTES // 2):
+                    return False
+                dismiss(desk, task)
+    return True
 
 
 def cut_at_seam(desk: Desk, task: Task) -> None:

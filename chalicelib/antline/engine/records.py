@@ -41,6 +41,7 @@ class Attempt(Struct, omit_defaults=True, gc=False):
     version: str
     error: str | None = None
     output: str = ""
+    code: str | None = None
 
 
 class Task(Struct, omit_defaults=True, gc=False):

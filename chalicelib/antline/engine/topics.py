@@ -167,7 +167,7 @@ def _is_repeat(draft: Draft, app: str, topic: str, name: str) -> bool:
     digest = blake2b(name.encode(errors="replace"), digest_size=16).hexdigest()
     key = keys.seen(app, topic), digest
     item, consumer = draft.items([key, keys.consumer(app, topic)])
-    if item and (item.expires or 0) > draft.now:
+    if item and not item.is_expired(draft.now):
         return True
     draft.guard(key, item)
     keep = decode(consumer, Consumer).keep if consumer else DEFAULT_KEEP

@@ -34,7 +34,7 @@ def finish(task: Task, lease: Lease, outcome: Outcome, job: "Job", now: int) -> 
     ending = outcome.ending
     attempt = Attempt(
         0, ending, outcome.started, outcome.finished, lease.worker, lease.version,
-        outcome.error, outcome.output,
+        outcome.error, outcome.output, outcome.code,
     )  # fmt: skip
     if task.log and task.log[-1].ending == "running":
         seen = task.log.pop()

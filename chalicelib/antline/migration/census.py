@@ -44,8 +44,7 @@ def kind_of(item: Item) -> str:
 
 
 def is_carried(item: Item, now: int) -> bool:
-    is_expired = item.expires is not None and item.expires <= now
-    return not (is_expired or item.key in LOCAL_KEYS or kind_of(item) in LOCAL_KINDS)
+    return not (item.is_expired(now) or item.key in LOCAL_KEYS or kind_of(item) in LOCAL_KINDS)
 
 
 class Census:
@@ -99,14 +98,14 @@ class Census:
     def _add(self, item: Item) -> None:
         kind, data = kind_of(item), item.data
         self.counts[kind] += 1
-        if item.expires is None or item.expires > self._now + DAY:
+        if not item.is_expired(self._now + DAY):
             self.checksum += _hash((item.key, item.expires, item.line, item.due), data)
         if kind == "job":
             data = self._add_head(json.decode(data))
         elif kind in (WAITING, STUCK):
             self.open[json.decode(data).get("state", "prepared")] += 1
         # A channel's head is its pace, and its permit shows in the notices that are `starting`.
-        if kind != HEADS and (item.expires is None or item.expires > self._horizon):
+        if kind != HEADS and not item.is_expired(self._horizon):
             self._sum += _hash((item.key, item.expires), data)
 
     def _add_head(self, head: dict[str, Any]) -> bytes:

@@ -133,6 +133,7 @@ def _clean_outcome(outcome: Outcome, now: int) -> Outcome:
         outcome.not_before and time(outcome.not_before),
         outcome.messages,
         outcome.filed and (shorten(outcome.filed[0], 20), shorten(outcome.filed[1], 500)),
+        outcome.code and shorten(outcome.code, 20),
     )
 
 

@@ -48,7 +48,10 @@ def start(
         raise Invalid(f"The concurrency is {concurrency}. Give 1 to {MAX_CONCURRENCY:,}.")
     first = scope.look(job)
     repairs.runnable(first)
-    plan = {first.head.name: (first, repairs.whole_span(first, start, end))}
+    low, high = repairs.whole_span(first, start, end)
+    if first.job.schedule:  # Its next slot would read as if it were meant too.
+        high = min(high, first.moment(end))
+    plan = {first.head.name: (first, (low, high))}
     if downstream:
         _add_followers(scope, plan)
     parts = [

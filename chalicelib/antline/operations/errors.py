@@ -10,8 +10,6 @@ from typing_extensions import TypedDict
 from antline.engine import filing, keys
 from antline.engine.desk import Desk
 from antline.engine.filing import Failure
-from antline.engine.records import FAILED, Task
-from antline.ledger.draft import decode
 from antline.operations import pages, repairs
 from antline.operations.pages import Page
 from antline.operations.scope import Scope
@@ -75,18 +73,13 @@ def listing(
 def clear(scope: Scope, job: str | None = None, cause: str | None = None) -> Cleared:
     """Dismiss failures: all, or those of the cause with this id. Their gaps stay in `verify`."""
 
-    def dismiss(desk: Desk, task: Task) -> bool:
-        if task.status not in FAILED:
-            return False
-        filing.unfile(desk, task)
-        desk.store(task, desk.now + desk.job.keep.ms)
-        return True
-
     cleared = 0
     for name in [job] if job else [*_failing(scope, "")]:
         desk = scope.look(name)
-        ids = [id for id, failure in _failures(desk) if cause in (None, _identify(failure)[0])]
-        cleared += len(repairs.each(scope, name, "clear errors", ids, dismiss))
+        ids = [
+            id for id, failure in filing.failures(desk) if cause in (None, _identify(failure)[0])
+        ]
+        cleared += len(repairs.each(scope, name, "clear errors", ids, filing.dismiss))
     return Cleared(cleared=cleared)
 
 
@@ -98,11 +91,6 @@ def _failing(scope: Scope, first: str) -> Iterator[str]:
     )
 
 
-def _failures(desk: Desk) -> Iterator[tuple[str, Failure]]:
-    items = desk.draft.scan(keys.failures(desk.head.app, desk.head.name), reverse=True, page=250)
-    return ((item.sort, decode(item, Failure)) for item in items)
-
-
 def _identify(failure: Failure) -> tuple[str, str]:
     cause = _VARYING.sub("#", failure.error.strip().partition("\n")[0][:MAX_CAUSE])
     return blake2b(cause.encode(), digest_size=6).hexdigest(), cause
@@ -110,7 +98,7 @@ def _identify(failure: Failure) -> tuple[str, str]:
 
 def _causes(desk: Desk) -> list[Cause]:
     groups: dict[tuple[str, str], list[tuple[str, Failure]]] = {}
-    for task, failure in islice(_failures(desk), SAMPLE):
+    for task, failure in islice(filing.failures(desk), SAMPLE):
         groups.setdefault(_identify(failure), []).append((task, failure))
     causes = []
     for (id, cause), members in groups.items():

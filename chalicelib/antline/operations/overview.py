@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from antline.engine import coverage, keys
+from antline.engine import coverage, filing, keys
 from antline.engine.desk import Desk
-from antline.engine.filing import Failure
 from antline.engine.records import Head
 from antline.ledger.draft import decode
 from antline.ledger.mode import Freeze, Mode
@@ -127,8 +126,7 @@ def concern(desk: Desk, kind: Trouble) -> Concern:
     if kind == "stopped" and head.pause:
         since, detail = head.pause.since, head.pause.reason
     elif kind == "failing":
-        items = desk.draft.scan(keys.failures(head.app, head.name), reverse=True, page=1)
-        failure = next((decode(item, Failure) for item in items), None)
+        failure = next((failure for _, failure in filing.failures(desk)), None)
         run = f"{head.health.failures:,} tasks in a row" if head.health.failures > 1 else ""
         since = head.health.failed_at
         detail = f"{run or 'Its last task'} failed{f': {failure.error}' if failure else '.'}"

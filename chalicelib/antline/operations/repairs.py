@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from antline.engine import coverage, filing, keys, queues, spans, transitions
+from antline.engine import coverage, filing, queues, spans, transitions
 from antline.engine.desk import Desk
 from antline.engine.records import BY_HAND, LIVE, OPEN, SETTLED, WAITING, Span, Task
 from antline.errors import Invalid, NotFound, Refused
@@ -53,16 +53,15 @@ def retry(scope: Scope, job: str, ids: Sequence[str] = (), failed: bool = False)
         if objection := _why_not_retry(desk, task):
             raise Refused(f"The task {task.id} {objection}")
     if failed:
-        partition = keys.failures(scope.app, desk.head.name)
-        ids = [item.sort for item in desk.draft.scan(partition, page=1_000)]
+        ids = sorted(id for id, _ in filing.failures(desk))
 
     def revive(desk: Desk, task: Task) -> bool:
         if _why_not_retry(desk, task):
             return False
-        filing.unfile(desk, task)
         if failed and is_repaired(desk, task):
-            desk.store(task, desk.now + desk.job.keep.ms)
+            filing.dismiss(desk, task)
             return False
+        filing.unfile(desk, task)
         task.lane = BY_HAND if task.lane == BY_HAND else LIVE
         transitions.revive(task, desk.now, f"Retried by {scope.actor}.")
         filing.file(desk, task)

@@ -162,7 +162,7 @@ def history(
     found: Iterable[Task]
     if status in FAILED:
         items = desk.draft.scan(keys.failures(head.app, head.name), low, high, reverse=True)
-        found = _fetch(desk, (item.sort for item in items))
+        found = _fetch(desk, (item.sort for item in items if not item.is_expired(desk.now)))
     elif status in OPEN:
         queued = (id for lane in head.lanes for _, id in queues.entries(desk, lane))
         ids = leased + [id for id in queued if low <= id <= high]
@@ -172,7 +172,7 @@ def history(
         stored = (
             decode(item, Task)
             for item in items
-            if item.sort not in held and (item.expires or desk.now + 1) > desk.now
+            if item.sort not in held and not item.is_expired(desk.now)
         )
         found = merge(_fetch(desk, iter(leased)), stored, key=lambda each: each.id, reverse=True)
     return (each for each in found if status in (None, each.status))
@@ -200,6 +200,8 @@ def task_view(desk: Desk, task: Task) -> TaskView:
         start=iso(task.span[0]) if has_span else None,
         end=iso(task.span[1]) if has_span else None,
         attempts=task.attempts,
+        version=last.version if last else None,
+        code=last.code if last else None,
         result=json.decode(task.result),
         count=task.count,
         error=task.error,
@@ -267,6 +269,7 @@ def _attempt_view(task: Task, attempt: Attempt) -> AttemptView:
         trigger=_trigger(task),
         worker=attempt.worker,
         version=attempt.version,
+        code=attempt.code,
         started_at=iso_second(attempt.started),
         finished_at=None if attempt.finished is None else iso_second(attempt.finished),
         duration=_duration(attempt),

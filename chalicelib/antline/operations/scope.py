@@ -88,7 +88,7 @@ class Scope:
         def once(draft: Draft) -> Any:
             (item,) = draft.items([key])
             draft.guard(key, item)
-            if item and (item.expires or 0) > draft.now:
+            if item and not item.is_expired(draft.now):
                 request, answer = decode(item, tuple[str, Any])
                 if request != ticket.request:
                     raise Refused("That idempotency key came with another request. Use a new one.")

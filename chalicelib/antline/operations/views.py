@@ -58,6 +58,9 @@ class TaskView(TypedDict):
     start: str | None
     end: str | None
     attempts: int
+    version: str | None
+    code: str | None
+    """This and the one before are those of its last attempt."""
     result: Any
     count: int
     error: str | None
@@ -86,6 +89,9 @@ class AttemptView(TypedDict):
     trigger: str
     worker: str
     version: str
+    """A hash of the job's definition."""
+    code: str | None
+    """One of its handler's module."""
     started_at: str
     finished_at: str | None
     duration: float | None

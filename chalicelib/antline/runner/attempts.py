@@ -2,12 +2,16 @@
 
 import inspect
 import os
+import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 from msgspec import json
 
@@ -68,15 +72,18 @@ class Attempts:
         # Kept as JSON, so that each call gets a copy of its own to change.
         self._input = json.encode(spec.get("input"))
         self._constant = json.encode(spec["event"]) if spec.get("event") is not None else None
+        self._module = spec.get("handler", "").rpartition(".")[0]
         self._region = os.environ.get("AWS_REGION", "")
 
     def make(self) -> None:
         handler = self._load()
+        code = _code(sys.modules.get(self._module))
         begun = self.now()
         self._send(Begun(begun))
         failures = 0
         for call in self._batch.calls:
             outcome = self._attempt(handler, call)
+            outcome.code = code
             self._send(outcome)
             failures = failures + 1 if outcome.error else 0
             # The clock is read after the outcome is sent: see `Run.close`.
@@ -184,6 +191,15 @@ def _spec(data: bytes) -> dict[str, Any]:
 @lru_cache(maxsize=1024)
 def _handler(data: bytes, folder: str) -> actions.Handler:
     return actions.find(_spec(data)).load(_spec(data), Path(folder))
+
+
+@lru_cache(maxsize=1024)
+def _code(module: ModuleType | None) -> str | None:
+    """Read just after the import, and not again, since the file may be edited meanwhile."""
+    with suppress(OSError):
+        if file := getattr(module, "__file__", None):
+            return f"{crc32(Path(file).read_bytes()):08x}"
+    return None
 
 
 def forget_handlers() -> None:

@@ -140,6 +140,8 @@ class Outcome(Struct, array_like=True, tag=2, gc=False):
     messages: list[Message] | None = None
     filed: tuple[str, str] | None = None
     """The state of its delivery to a file, and the path or the error."""
+    code: str | None = None
+    """A hash of the handler's module, as its process imported it."""
 
 
 class Ended(Struct, array_like=True, tag=3):

@@ -24,7 +24,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "antline(jobs, isolated): options of the scheduler fixture")
+    config.addinivalue_line(
+        "markers", "antline(jobs, isolated, agents): options of the scheduler fixture"
+    )
     if (folder := _folder(config)).is_dir():
         sys.path.append(str(folder))  # So that a test can import a handler, to patch it.
 

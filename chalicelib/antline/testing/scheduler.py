@@ -1,5 +1,6 @@
 """The real engine and a project's job files, on a clock that the test moves."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -50,9 +51,17 @@ class Emitted(NamedTuple):
 
 class Scheduler:
     def __init__(
-        self, jobs: Path | str, store: str = ":memory:", *, isolated: bool = False
+        self,
+        jobs: Path | str,
+        store: str = ":memory:",
+        *,
+        isolated: bool = False,
+        agents: Sequence[str] = (),
     ) -> None:
-        """With `isolated`, handlers run in real processes, which can time out and crash."""
+        """With `isolated`, handlers run in real processes, which can time out and crash.
+
+        `agents` are the labels whose jobs `advance` runs here, as their agents would.
+        """
         self.sent: list[Sent] = []
         """What was posted to chat."""
         self.emitted: list[Emitted] = []
@@ -61,6 +70,9 @@ class Scheduler:
         self.clock = FakeClock(SystemClock().now() // 1000 * 1000)
         self._store = store
         self._isolated = isolated
+        self._labels = [
+            label.lower() for label in ([agents] if isinstance(agents, str) else agents)
+        ]
 
     def __enter__(self) -> Self:
         return self
@@ -89,9 +101,11 @@ class Scheduler:
         """Run all that falls due, in order, up to and including the end of a duration."""
         table = self.scope.ledger.backend.table
         end = as_duration(duration).add(self.clock.now(), self._catalog.settings.zone)
+        watched = [*lines.ALL, *lines.of_labels(self.scope.app, self._labels)]
         while True:
-            self._work(self._worker)
-            due = [time for line in lines.ALL for time, _ in table.due(line, end, 1)]
+            for worker in self._workers:
+                self._work(worker)
+            due = [time for line in watched for time, _ in table.due(line, end, 1)]
             if not due:
                 break
             self.clock.set(max(self.clock.now(), min(due)))
@@ -100,7 +114,8 @@ class Scheduler:
     def run(self, job: str, time: str | datetime | None = None, input: object = None) -> Record:
         """Run one task of a job, and no other work."""
         id = repairs.run(self.scope, job, input, None if time is None else str(time))
-        source = Dispatcher.for_lane(self.scope.ledger, BY_HAND, self.scope.app, [job])
+        labels = [*filter(None, [self.scope.look(job).job.agent])]
+        source = Dispatcher.for_lane(self.scope.ledger, BY_HAND, self.scope.app, [job], labels)
         self._work(Worker(source, self._pool, self._observe))
         return Record(reports.task(self.scope, job, id))
 
@@ -154,8 +169,12 @@ class Scheduler:
         return InlinePool(self.folder, self.clock)
 
     @cached_property
-    def _worker(self) -> Worker:
-        return Worker(Dispatcher(self.scope.ledger, strict=True), self._pool, self._observe)
+    def _workers(self) -> list[Worker]:
+        ledger, app = self.scope.ledger, self.scope.app
+        sources = [Dispatcher(ledger, strict=True)]
+        if self._labels:
+            sources.append(Dispatcher.for_agent(ledger, "agent@test", app, self._labels))
+        return [Worker(source, self._pool, self._observe) for source in sources]
 
     def _work(self, worker: Worker) -> None:
         worker.run(lambda: True)
