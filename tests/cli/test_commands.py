@@ -235,3 +235,10 @@ def test_help_is_plain_and_grouped_and_each_commands_examples_parse(local):
                 first, *words = shlex.split(example.partition(" >")[0].partition(" <")[0])
                 assert first == name
                 command.make_context(name, words[command is not top and words[0] == command.name :])
+
+
+def test_a_poison_message_counts_as_one_failure(local):
+    local.write("{name: job, topic: t, retries: 0, handler: h.ok}")
+    local.fail("bad")
+    local.cli("emit", "t", '"a"', '"bad"', '"c"', '"d"')
+    assert local.json("up", "--until-idle")["failed"] == 1

@@ -283,3 +283,18 @@ def test_a_failure_that_is_made_good_no_longer_counts_but_stays_in_the_history(p
     assert (scheduler.job("job").failed, len(scheduler.tasks("job", "failed"))) == (2, 3)
     scheduler.set_time("2027-03-03")
     assert [task.start[11:16] for task in scheduler.tasks("job", "failed")] == ["02:00", "00:00"]
+
+
+@pytest.mark.parametrize(("failed", "repaired"), [("30m", "1d"), ("1d", "6h")])
+def test_failures_are_made_good_by_windows_of_another_length(project, failed, repaired):
+    job = "{name: job, window: %s, retries: 0, max_errors: off, notify: never, handler: h.ok}"
+    scheduler = project.start(job % failed)
+    project.fail()
+    scheduler.set_time("2027-03-02 00:01")
+    scheduler.advance()
+    project.mend()
+    project.edit(scheduler, job % repaired)
+    assert scheduler.job("job").failed > 0
+    scheduler.backfill("job", "2027-03-01", "2027-03-02")
+    scheduler.advance()
+    assert scheduler.job("job").failed == 0

@@ -224,6 +224,21 @@ def test_a_sender_that_comes_back_before_the_worker_posts_nothing_late(project, 
     assert [text.split("\n")[0] for text in webhook.texts] == ["Reminder expired"]
 
 
+def test_a_notice_that_was_being_sent_when_the_next_came_is_not_dropped(project, webhook):  # noqa: F811
+    def overtaken(request):
+        room.work_until("2027-03-01 09:01")
+        raise NotSent("refused")
+
+    room = Room(project, webhook.url)
+    room.add(schedule="0,1 9 * * *")
+    room.work_until("2027-03-01 09:00")
+    room.scheduler.set_time("2027-03-01 09:00:59")
+    room.send(post=overtaken)
+    room.scheduler.set_time("2027-03-01 09:30")
+    room.send()
+    assert "Due at 2027-03-01 09:00" in webhook.texts[0]
+
+
 def test_a_recurring_reminder_does_not_pile_up_behind_a_dead_channel(room):
     room.add(schedule="every 10 minutes", person="U0BOB")
     for minute in range(0, 60, 10):

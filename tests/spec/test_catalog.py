@@ -176,9 +176,12 @@ def test_the_fingerprint_changes_with_any_job_or_handler_and_nothing_else(folder
     [
         ("command: backup\nenv: {PGPASSWORD: hunter22}", "report.yaml:2: env.PGPASSWORD"),
         ("command: x\nenv:\n  DB: postgres://me:hunter22@db/shop", "report.yaml:3: env.DB"),
-        ("command: [mysqldump, -phunter22, shop]", "report.yaml:1: command"),
+        ("command: [mysqldump, --password=hunter22, shop]", "report.yaml:1: command"),
         ("command: \"curl -H 'Authorization: Bearer hunter22' x\"", "report.yaml:1: command"),
-        ("http: https://example.com/sync?token=hunter22", "report.yaml:1: http.url"),
+        (
+            "http: https://example.com/sync?token=hunter22a9f3c07be41d5568",
+            "report.yaml:1: http.url",
+        ),
     ],
 )
 def test_a_credential_is_kept_out_of_the_ledger(folder, keys, where):
@@ -191,7 +194,12 @@ def test_a_credential_is_kept_out_of_the_ledger(folder, keys, where):
     [
         "command: sync\nenv: {API_TOKEN: 'env:API_TOKEN', SORT_KEY: name, SSH_KEY: ~/.ssh/id}",
         'command: "sync --token=$API_TOKEN --password-file /run/password"',
-        "http: 'https://example.com/next?token={Message}'",
+        "http: 'https://example.com/next?token={Message}&page_token=0'",
+        "command: find /var/backups/mysql -mtime +7 -print -delete",
+        "command: docker run --name mysql-test -p3306:3306 -u 1000:1000 img",
+        "command: gcloud secrets versions access latest --secret=db-name-for-production-2027",
+        "command: ./sync --second-pass=true --ask-password=false",
+        "command: x\nenv: {MAX_TOKEN: 4096, DB_SECRET: 'arn:aws:secretsmanager:eu-west-1:1:secret:db'}",
     ],
 )
 def test_what_only_names_a_credential_is_allowed(folder, keys):
@@ -206,6 +214,7 @@ def test_what_only_names_a_credential_is_allowed(folder, keys):
         ("def run(*values): ...", True),
         ("def run(event, context=None): ...", True),
         ("from functools import cache as wrap\n\n@wrap\ndef run(): ...", True),
+        ("from functools import cache as wrap\n@wrap\n\ndef run(event): ...", True),
         ("def run(): ...\n\nrun = print", True),
     ],
 )

@@ -68,7 +68,6 @@ class _AnyMethod(_Handler):
 @pytest.fixture
 def server():
     hook = Webhook()
-    hook.url = hook.url.replace("access_token", "code")  # A job may not spell a token out.
     hook._server.RequestHandlerClass = lambda *args: _AnyMethod(hook, *args)
     yield hook
     hook.close()

@@ -76,6 +76,8 @@ def load(spec: dict[str, Any], folder: Path) -> Handler:
                 context.settle(progress)
                 with origin.errors(reading):
                     page = keyset.page(progress.after)
+        if progress.pages > 1:
+            context.progress(progress.rows, progress.rows)
         totals = {"count": progress.count, "rows": progress.rows, "pages": progress.pages}
         return totals | {"digest": progress.digest or None, "last": result}
 

@@ -83,6 +83,9 @@ def supersede(draft: Draft, channel: str, id: str) -> bool:
     entry = item and entries.hold(draft, item)
     if entry and entry.state == "prepared" and not entry.parts:
         entries.move(draft, entry, "superseded")
+    elif entry and entry.state == "starting" and entry.notice.stale_at:
+        entry.notice.stale_at = None  # Should it come back unsent, nothing will take its place.
+        entries.move(draft, entry, entry.state)
     return bool(entry and entry.state == "superseded")
 
 

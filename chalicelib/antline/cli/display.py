@@ -9,6 +9,8 @@ from typing_extensions import TypedDict
 from antline.cli import show
 from antline.engine import keys, spans
 from antline.engine.desk import Desk
+from antline.engine.records import Task
+from antline.ledger.draft import decode
 from antline.operations import reports
 from antline.operations.scope import Scope
 from antline.operations.sync import Change
@@ -43,7 +45,7 @@ class Display:
         self._news: deque[tuple[Name, list[Outcome]]] = deque()
         self._announced: set[str] = set()
         self._completed = 0
-        self._failed: set[str] = set()
+        self._failed: dict[str, Name] = {}
 
     def say(self, text: str) -> None:
         print(text, file=self._stream, flush=True)
@@ -65,10 +67,11 @@ class Display:
         for name, outcomes in jobs.items():
             endings = Counter(ENDINGS.get(each.ending, each.ending) for each in outcomes)
             self._completed += endings["completed"]
-            for outcome in (
-                outcomes if self._failed or len(endings) > ("completed" in endings) else ()
-            ):
-                (self._failed.add if outcome.error else self._failed.discard)(outcome.id)
+            for outcome in outcomes:
+                if outcome.error:
+                    self._failed[outcome.id] = name
+                else:
+                    self._failed.pop(outcome.id, None)
             if len(jobs) <= MAX_JOBS or endings["completed"] < len(outcomes):
                 self._report(name, outcomes, endings)
         if len(jobs) > MAX_JOBS:
@@ -130,7 +133,11 @@ class LedgerDisplay(Display):
 
     def summary(self) -> Summary:
         invalid = [head.name for head in self._scope.heads() if head.error]
-        return super().summary() | {"invalid": invalid}
+        # A batch of messages that was split has not failed: its halves answer for it.
+        draft = self._scope.ledger.read()
+        items = draft.items([(keys.tasks(*name), id) for id, name in self._failed.items()])
+        split = sum(decode(item, Task).status == "skipped" for item in items if item)
+        return Summary(completed=self._completed, failed=len(self._failed) - split, invalid=invalid)
 
     def _open(self, name: Name) -> Desk:
         return Scope(self._scope.ledger, name[0], self._scope.actor).look(name[1])

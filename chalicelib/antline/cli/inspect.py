@@ -33,7 +33,7 @@ def show_jobs(jobs: list[JobView]) -> None:
         (
             job["name"],
             job["state"],
-            job["timing"] if job["trigger"] == "schedule" else f"{job['trigger']} {job['timing']}",
+            _trigger(job),
             show.when(job["next"], job["timezone"]),
             show.when(job["watermark"], job["timezone"]),
             job["timezone"],
@@ -44,6 +44,12 @@ def show_jobs(jobs: list[JobView]) -> None:
     ]
     headings = ("job", "state", "trigger", "next", "watermark", "zone", "last", "note")
     show.table(headings, rows, "There are no jobs. Add a .yaml file to the jobs folder.")
+
+
+def _trigger(job: JobView) -> str:
+    if job["trigger"] == "manual":  # As is a job that has never loaded.
+        return "" if job["state"] == "error" else "manual"
+    return job["timing"] if job["trigger"] == "schedule" else f"{job['trigger']} {job['timing']}"
 
 
 def _activity(job: JobView) -> str:

@@ -137,7 +137,10 @@ def run(
     payload = None if input is None else parse_json(input, "The input")
     scope = call.open("start")
     id, attempts = repairs.run(scope, job, payload, time, deliver), 0
-    zone = reports.job(scope, job)["timezone"]
+    spec = scope.look(job).job
+    zone = spec.timezone
+    if spec.agent:
+        note(f"Waiting for an agent with the label {spec.agent} to run it.")
 
     def done() -> bool:
         nonlocal attempts

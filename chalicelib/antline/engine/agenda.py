@@ -11,6 +11,7 @@ from antline.engine import (
     claims,
     coverage,
     dependencies,
+    filing,
     keys,
     outcomes,
     slots,
@@ -75,7 +76,7 @@ def save(desk: Desk, grace: int, may_linger: bool = False) -> None:
     plan: list[tuple[int, str]] = []
     if head.version is not None:
         is_finished = _finish_backfills(desk)
-        is_flushed = coverage.flush(desk)
+        is_flushed = coverage.flush(desk) and filing.dismiss_repaired(desk)
         if not dependencies.release(desk) or not is_flushed or not is_finished:
             plan.append((desk.now, lines.CHORE))
         plan += _plan(desk, grace)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from antline.engine import keys
 from antline.engine.desk import Desk
-from antline.engine.records import LIVE, SETTLED, Head, Mark, Span, Standing
+from antline.engine.records import FAILED, LIVE, SETTLED, Head, Mark, Span, Standing
 from antline.ledger.draft import decode
 
 Layer = Callable[[int, int], Iterator[Mark]]
@@ -32,11 +32,6 @@ def has_gap_before(head: Head, time: int) -> bool:
     return any(start < time for start in _gap_starts(head))
 
 
-def is_marked(head: Head, span: Span) -> bool:
-    """Whether any mark may lie in a span."""
-    return head.marked is not None and head.marked[0] < span[1] and span[0] < head.marked[1]
-
-
 def survey(desk: Desk, low: int, high: int) -> Iterator[Mark]:
     """The standing of all the time from `low` up to `high`, in order."""
     layer: Layer = partial(_unmarked, desk.head)
@@ -49,10 +44,10 @@ def survey(desk: Desk, low: int, high: int) -> Iterator[Mark]:
 def paint(desk: Desk, span: Span, standing: Standing, reason: str = "") -> None:
     """Give a span a standing. It is written by `flush`, merged with its like."""
     head, (start, end) = desk.head, span
-    is_default = standing == "completed" and not is_marked(head, span) and _is_live(head, *span)
-    if start >= end or is_default:
-        return
     low, high = head.marked or span
+    is_marked = head.marked is not None and low < end and start < high
+    if start >= end or (standing == "completed" and not is_marked and _is_live(head, start, end)):
+        return
     head.marked = min(low, start), max(high, end)
     last = head.strokes[-1] if head.strokes else None
     if last and (last.end, last.standing, last.reason) == (start, standing, reason):
@@ -115,6 +110,9 @@ def _apply(desk: Desk, stroke: Mark) -> bool:
         else:
             pieces.append(Mark(old.start, stroke.start, old.standing, old.reason))
             pieces.append(Mark(stroke.end, old.end, old.standing, old.reason))
+            if old.standing in FAILED and stroke.standing in SETTLED:
+                low, high = desk.head.mended or (stroke.start, stroke.end)
+                desk.head.mended = min(low, stroke.start), max(high, stroke.end)
         replaced.append(old)
     if not draft.fits(len(replaced) + 4):
         return False

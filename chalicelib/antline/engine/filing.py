@@ -7,7 +7,16 @@ from msgspec import Struct
 from antline.backends.ports import FIRST, LAST
 from antline.engine import coverage, keys, queues
 from antline.engine.desk import ROOM_BYTES, ROOM_KEYS, Desk
-from antline.engine.records import BY_HAND, FAILED, LIVE, WAITING, WAIVED_BY, Span, Standing, Task
+from antline.engine.records import (
+    BY_HAND,
+    FAILED,
+    LIVE,
+    SETTLED,
+    WAITING,
+    WAIVED_BY,
+    Standing,
+    Task,
+)
 from antline.ledger.draft import decode
 
 RECENT = 20
@@ -46,8 +55,6 @@ def file(desk: Desk, task: Task, standing: Standing | None = None) -> None:
     elif status == "completed":
         # A window that is run by hand before its end proves nothing.
         if task.lane != BY_HAND or task.time <= desk.now:
-            if head.failed and coverage.is_marked(head, task.span):
-                dismiss_within(desk, task.span)
             coverage.paint(desk, task.span, status)
     elif task.lane == LIVE or (task.lane != BY_HAND and (standing or status in FAILED)):
         reason = (task.error if status in FAILED else task.reason) or ""
@@ -102,15 +109,30 @@ def dismiss(desk: Desk, task: Task) -> bool:
     return True
 
 
-def dismiss_within(desk: Desk, span: Span) -> bool:
-    """Those whose time has been settled some other way. False if there was no room for all."""
-    for id, _ in failures(desk, keys.first_id(span[0]), keys.first_id(span[1] + 1)):
-        for task in desk.tasks([id]).values():
-            if span[0] <= task.span[0] < task.span[1] <= span[1]:
-                if not desk.draft.fits(ROOM_KEYS // 2, ROOM_BYTES // 2):
-                    return False
+def dismiss_repaired(desk: Desk) -> bool:
+    """Look where a failure's mark was painted over. False if there was no room for all."""
+    head = desk.head
+    if head.mended and head.failed:
+        low, high = head.mended
+        for item in desk.draft.scan(keys.failures(head.app, head.name), keys.first_id(low)):
+            task = (
+                None if decode(item, Failure).dismissed else desk.tasks([item.sort]).get(item.sort)
+            )
+            if task and task.span[0] >= high:
+                break
+            if not desk.draft.fits(ROOM_KEYS // 2, ROOM_BYTES):
+                return False
+            if task and is_repaired(desk, task):
                 dismiss(desk, task)
+    head.mended = None
     return True
+
+
+def is_repaired(desk: Desk, task: Task) -> bool:
+    """Whether another task, or a waiver, has settled a failed task's span since."""
+    if task.lane == BY_HAND or task.span[0] == task.span[1]:
+        return False
+    return all(mark.standing in SETTLED for mark in coverage.survey(desk, *task.span))
 
 
 def cut_at_seam(desk: Desk, task: Task) -> None:

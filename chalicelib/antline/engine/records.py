@@ -281,6 +281,8 @@ class Head(Struct, omit_defaults=True):
     totals: dict[str, int] = {}
     failed: int = 0
     """Failed tasks that nobody has dealt with."""
+    mended: Span | None = None
+    """Some of those in this span may have been made good just now."""
     next: int | None = None
     """When the next live slot or window falls due."""
     due: tuple[int, str] | None = None

@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import chain, islice
 
-from antline.engine import agenda, coverage, filing, slots, spans
+from antline.engine import agenda, coverage, slots, spans
 from antline.engine.desk import Desk
 from antline.engine.records import LIVE, SETTLED, WAIVED_BY, Hold, Span
 from antline.errors import Invalid, Refused
@@ -122,7 +122,7 @@ def _waive(span: Span, reason: str, desk: Desk) -> bool:
     gaps = [*islice((m for m in marks if m.standing not in (*SETTLED, "running")), STROKES_AT_ONCE)]
     for gap in gaps:
         coverage.paint(desk, (gap.start, gap.end), "waived", reason)
-    if len(gaps) == STROKES_AT_ONCE or not filing.dismiss_within(desk, span):
+    if len(gaps) == STROKES_AT_ONCE:
         return False
     if high > cursor:
         head.live.cursor, head.live.block = high, None

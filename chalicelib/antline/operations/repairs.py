@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from antline.engine import coverage, filing, queues, spans, transitions
+from antline.engine import filing, queues, spans, transitions
 from antline.engine.desk import Desk
-from antline.engine.records import BY_HAND, LIVE, OPEN, SETTLED, WAITING, Span, Task
+from antline.engine.records import BY_HAND, LIVE, OPEN, WAITING, Span, Task
 from antline.errors import Invalid, NotFound, Refused
 from antline.operations.scope import Scope
 from antline.runner.protocol import MAX_INPUT, to_json
@@ -58,7 +58,7 @@ def retry(scope: Scope, job: str, ids: Sequence[str] = (), failed: bool = False)
     def revive(desk: Desk, task: Task) -> bool:
         if _why_not_retry(desk, task):
             return False
-        if failed and is_repaired(desk, task):
+        if failed and filing.is_repaired(desk, task):
             filing.dismiss(desk, task)
             return False
         filing.unfile(desk, task)
@@ -110,13 +110,6 @@ def find(desk: Desk, ids: Sequence[str]) -> list[Task]:
         name = desk.head.name
         raise NotFound(f"{name} has no task {missing!r}. `antline tasks {name}` lists them.")
     return [found[id] for id in ids]
-
-
-def is_repaired(desk: Desk, task: Task) -> bool:
-    """Whether another task, or a waiver, has settled a failed task's span since."""
-    if task.lane == BY_HAND or task.span[0] == task.span[1]:
-        return False
-    return all(mark.standing in SETTLED for mark in coverage.survey(desk, *task.span))
 
 
 def runnable(desk: Desk) -> "Job":

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from antline.errors import Invalid, NotFound
 from antline.spec.calendars import Calendar
-from antline.spec.credentials import holds_credential, is_credential
+from antline.spec.credentials import surely_holds_credential
 from antline.spec.job import TRIGGERS, WRITTEN_KEYS, Job
 from antline.spec.keys import BadKey, at_key, tidy
 from antline.spec.names import is_reminder
@@ -119,12 +119,12 @@ def _check_keys(job: Job, written: dict[str, Any]) -> None:
 
 def _refuse_credentials(job: Job) -> None:
     for name, value in job.env.items():
-        if not Secret(value).is_reference and is_credential(name, value, surely=True):
+        if not Secret(value).is_reference and surely_holds_credential(f"{name}={value}"):
             raise BadKey(("env", name), f"It is a credential. {USE_A_REFERENCE}")
-    if job.http and holds_credential(job.http.url):
+    if job.http and surely_holds_credential(job.http.url):
         raise BadKey(("http", "url"), f"It holds a credential. {USE_A_REFERENCE}")
     words = [job.command] if isinstance(job.command, str) else job.command
-    if words and holds_credential(" ".join(words)):
+    if words and surely_holds_credential(" ".join(words)):
         fix = 'Jobs are stored in the ledger, so add env: {NAME: "env:NAME"}, and use $NAME'
         raise BadKey(("command",), f"It holds a credential. {fix} in a shell line.")
 

@@ -1,9 +1,11 @@
 """Whether a `handler` exists, told without running any of its code."""
 
+import ast
 import re
 import symtable
 import sys
 import warnings
+from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,11 +16,6 @@ from antline.text import suggest
 
 # A module that does any of this may bind names that its text does not show.
 _DYNAMIC = re.compile(rb"import\s+\*|\b(__getattr__|globals|locals|vars|setattr|exec)\b")
-# After an empty line, or antline's own decorator: another may change what the function takes.
-_UNFIT = re.compile(
-    rb"(?:\A|\n\s*\n|\A@antline\.job.*\n|\n\s*\n@antline\.job.*\n)"
-    rb"(?:async +)?def +(\w+)\(\s*(?:\w+\s*(?::[\w. ]+)?)?\)"
-)
 
 
 def module_name(file: str) -> str:
@@ -65,6 +62,7 @@ class Handlers:
         source = read_bytes(self.folder / file)
         try:
             with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(source, file)
                 symbols = symtable.symtable(source, file, "exec").get_symbols()  # type: ignore[arg-type]
         except SyntaxError as error:
             raise Invalid(
@@ -74,14 +72,34 @@ class Handlers:
             raise Invalid(f"The file {file} is not Python source. Save it as UTF-8.") from None
         if _DYNAMIC.search(source):
             return None
-        for name in _UNFIT.findall(source):
-            if len(re.findall(rb"\b%s\b" % name, source)) == 1:  # Or it may be wrapped later.
-                self.unfit.add(f"{module}.{name.decode()}")
+        self.unfit |= {f"{module}.{name}" for name in _unfit(tree)}
         return {
             symbol.get_name()
             for symbol in symbols
             if symbol.is_assigned() or symbol.is_imported() or symbol.is_declared_global()
         }
+
+
+def _unfit(tree: ast.Module) -> Iterator[str]:
+    """Another decorator than antline's, or a later use of the name, may change what it takes."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    last = {
+        each.name: each
+        for each in tree.body
+        if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+    for name, function in last.items():
+        takes = function.args
+        is_plain = all(
+            ast.unparse(each).startswith("antline.job") for each in function.decorator_list
+        )
+        if (
+            is_plain
+            and name not in used
+            and not takes.vararg
+            and len(takes.posonlyargs + takes.args) < 2
+        ):
+            yield name
 
 
 def _is_installed(top: str, folder: Path) -> bool:
