@@ -229,7 +229,13 @@ def test_a_credential_in_a_variable_becomes_a_reference(bring, folder, variable)
     [
         "@daily PGPASSWORD='a hunter2' pg_dump shop",
         "@daily mysqldump -uroot -phunter2 shop",
+        "@daily sh -c 'mysqldump -phunter2 shop'",
+        "@daily /opt/tools/mysqldump -phunter2 shop",
+        "@daily PGPASSWORD={x9}hunter2 pg_dump shop",
         "@daily curl -s -u me:hunter2 https://example.com",
+        "@daily curl 'https://example.com/?a=1&b=2' -u me:hunter2",
+        "@daily curl -H Authorization:Bearerhunter2 https://example.com",
+        "@daily psql postgres://me:{hunter2@db/shop",
         "@daily curl -H 'Authorization: Bearer hunter2' https://example.com",
         "@daily wget 'https://example.com/cron?a=1&token=hunter2'",
         "@daily sync --password hunter2",

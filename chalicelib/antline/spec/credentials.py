@@ -5,18 +5,20 @@ An import leaves out what is likely to be one, and says so. A job is refused onl
 
 import re
 
-# A value that is written out, unlike a variable, a placeholder, a substitution, a path or an ARN.
-_LITERAL = r"(?![$`/~{]|arn:)"
+# A value that is written out, unlike a variable, a substitution, a path or an ARN.
+_LITERAL = r"(?![$`/~]|arn:)"
 _VALUE = rf"""(?:"{_LITERAL}[^"]+"|'{_LITERAL}[^']+'|{_LITERAL}[^\s"'&;|\\]+)"""
+# In a job, a brace may open a placeholder. In what is imported, it is part of the value.
+_NO_BRACE = r"""(?!["']?\{)"""
 # Unlike the name of a secret, or a page's token, it has a long run of letters with digits in it.
 _RANDOM = r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}"
 _WORD = r"(?:password|passwd|passphrase|secret|token|(?:api|access|secret)[-_]?key|_pwd|[-_]pass)"
 # In each, the one group is the credential.
 _SURE = (
-    rf"(?:password|passwd|passphrase|_pwd)=(?!(?:true|false|yes|no|[01])\b)({_VALUE})",
+    rf"(?:password|passwd|passphrase|_pwd)=(?!(?:true|false|yes|no|[01])\b){_NO_BRACE}({_VALUE})",
     rf"""{_WORD}=["']?([\w-]{{0,20}}{_RANDOM})""",
-    rf"authorization: *(?:bearer|basic|token) +({_VALUE})",
-    rf"://[^\s/:@]*:{_LITERAL}([^\s/]+)@",
+    rf"authorization: *(?:bearer|basic|token) +{_NO_BRACE}({_VALUE})",
+    rf"://[^\s/:@]*:{_NO_BRACE}{_LITERAL}([^\s/]+)@",
     r"(?:hooks\.slack\.com/services/|discord\.com/api/webhooks/|/bot/v2/hook/)([\w/-]+)",
     r"(?:/webhook/send\?key=|api\.telegram\.org/bot)([\w:-]+)",
     r"(?-i:\b(AKIA[A-Z0-9]{16}|(?:gh[pos]_|github_pat_|xox[bap]-|sk_live_)[\w-]{16,}))",
@@ -25,9 +27,10 @@ _LIKELY = (
     rf"{_WORD}=({_VALUE})",
     rf"--(?:password|token|api-key) +(?![-<>])({_VALUE})",
     rf'{_WORD}\\?" *: *\\?"{_LITERAL}([^"\\]+)',
-    rf"-(?:api-?key|token): *({_VALUE})",
-    rf"\bcurl\b[^;|&(]{{0,500}}? (?-i:-u ?|--user )[^\s:]+:({_VALUE})",
-    rf"(?:^|[\s;|&(]|bin/)(?:mysql|mariadb|sshpass)[^;|&]{{0,500}}? (?-i:-p)({_VALUE})",
+    rf"(?:authorization: *(?:bearer|basic|token)|-(?:api-?key|token):) *({_VALUE})",
+    rf"://[^\s/:@]*:{_LITERAL}([^\s/]+)@",
+    rf"\bcurl\b.{{0,500}}? (?-i:-u ?|--user )[^\s:]+:({_VALUE})",
+    rf"\b(?:mysql|mariadb|sshpass)[^;|&]{{0,500}}? (?-i:-p)({_VALUE})",
     rf"\bsshpass +-p +({_VALUE})",
     *_SURE,
 )
