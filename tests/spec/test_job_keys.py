@@ -65,7 +65,7 @@ def test_a_dsh_routine_loads_unchanged_with_or_without_channels(folder):
         timezone: Asia/Shanghai
         prompt: |
           Run the tests: all of them.
-        cwd: ~/work/app
+        cwd: ~/code/app
         profile: headless
         overlap: cancel-previous
         timeoutMin: 30

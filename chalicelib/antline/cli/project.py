@@ -86,7 +86,7 @@ def next_slots(
     """Show a schedule in words, and its coming slots."""
     from antline.timing.schedules import describe, parse_schedule
 
-    if any(Path(word).exists() for word in words[1:] + words[:-1]):
+    if len(words) > 1 and any(Path(word).exists() for word in words):
         raise Invalid('The shell put file names in place of a *. Use quotes: next "0 9 * * *"')
     zone, schedule = find_zone(timezone), " ".join(words)
     grid, slots = parse_schedule(schedule, zone), list[int]()

@@ -132,7 +132,7 @@ def cancel(
         time.sleep(0.05)
 
     def tell(ids: list[str]) -> None:
-        what = "The backfill was" if backfill else f"{counted(len(ids), 'task')}"
+        what = "The backfill was" if backfill else counted(len(ids), "task")
         print(f"{what} cancelled." if ids or backfill else "Nothing is running or waiting.")
         if left := stopping():
             print(f"{counted(left, 'task')} will stop once the worker hears of it.")

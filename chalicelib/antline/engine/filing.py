@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from antline.backends.ports import FIRST, LAST
 from antline.engine import coverage, keys, queues
 from antline.engine.desk import ROOM_BYTES, ROOM_KEYS, Desk
 from antline.engine.records import (
@@ -42,8 +41,7 @@ def file(desk: Desk, task: Task, standing: Standing | None = None) -> None:
         desk.store(task)
     elif status in FAILED:  # These are kept until someone deals with them.
         desk.store(task)
-        key = keys.failures(head.app, head.name), task.id
-        desk.draft.put(key, Failure(task.error or "", desk.now))
+        desk.draft.put(_failure_key(desk, task), Failure(task.error or "", desk.now))
         _count_failures(desk, 1)
     else:
         desk.store(task, desk.now + desk.job.keep.ms)
@@ -78,27 +76,24 @@ def unfile(desk: Desk, task: Task) -> None:
     if task.status in WAITING:
         queues.remove(desk, task.lane, [task])
     elif task.status in FAILED:
-        key = keys.failures(desk.head.app, desk.head.name), task.id
+        key = _failure_key(desk, task)
         if failure := desk.draft.get(key, Failure):
             desk.draft.delete(key)
             if not failure.dismissed:
                 _count_failures(desk, -1)
 
 
-def failures(desk: Desk, low: str = FIRST, high: str = LAST) -> Iterator[tuple[str, Failure]]:
+def failures(desk: Desk) -> Iterator[tuple[str, Failure]]:
     """Those that nobody has dealt with, by their tasks' ids, from the latest back."""
     partition = keys.failures(desk.head.app, desk.head.name)
-    items = desk.draft.scan(partition, low, high, reverse=True) if desk.head.failed else ()
+    items = desk.draft.scan(partition, reverse=True) if desk.head.failed else ()
     found = ((item.sort, decode(item, Failure)) for item in items)
     return ((id, failure) for id, failure in found if not failure.dismissed)
 
 
 def dismiss(desk: Desk, task: Task) -> bool:
     """Stop counting a failure, and let it expire. False if it is not one that counts."""
-    key, expires = (
-        (keys.failures(desk.head.app, desk.head.name), task.id),
-        desk.now + desk.job.keep.ms,
-    )
+    key, expires = _failure_key(desk, task), desk.now + desk.job.keep.ms
     failure = desk.draft.get(key, Failure)
     if failure is None or failure.dismissed:
         return False
@@ -115,9 +110,8 @@ def dismiss_repaired(desk: Desk) -> bool:
     if head.mended and head.failed:
         low, high = head.mended
         for item in desk.draft.scan(keys.failures(head.app, head.name), keys.first_id(low)):
-            task = (
-                None if decode(item, Failure).dismissed else desk.tasks([item.sort]).get(item.sort)
-            )
+            is_open = not decode(item, Failure).dismissed
+            task = desk.tasks([item.sort]).get(item.sort) if is_open else None
             if task and task.span[0] >= high:
                 break
             if not desk.draft.fits(ROOM_KEYS // 2, ROOM_BYTES):
@@ -141,6 +135,10 @@ def cut_at_seam(desk: Desk, task: Task) -> None:
         start, end = task.span
         seams = [time for serial, time in desk.head.seams if keys.serial_of(task.id) <= serial]
         task.span = start, max(start, min([end, *seams]))
+
+
+def _failure_key(desk: Desk, task: Task) -> tuple[str, str]:
+    return keys.failures(desk.head.app, desk.head.name), task.id
 
 
 def _count_failures(desk: Desk, change: int) -> None:

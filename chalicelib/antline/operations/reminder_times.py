@@ -8,13 +8,7 @@ from zoneinfo import ZoneInfo
 
 from antline.engine.desk import Desk
 from antline.errors import Invalid
-from antline.timing import spoken
-from antline.timing.instants import (
-    MINUTE,
-    local,
-    tidy,
-)
-from antline.timing.schedules import parse_schedule
+from antline.timing.instants import MINUTE, local, tidy
 
 if TYPE_CHECKING:
     from antline.spec.job import Job
@@ -23,6 +17,8 @@ if TYPE_CHECKING:
 def read(
     at: str | None, schedule: str | None, zone: ZoneInfo, now: int, needs_day: bool = False
 ) -> str:
+    from antline.timing import spoken  # Most commands read no time, and need not load these.
+    from antline.timing.schedules import parse_schedule
 
     if (at is None) == (schedule is None):
         raise Invalid("A reminder needs one time. Give either --at or --schedule.")
@@ -44,6 +40,7 @@ def is_for_today(desk: Desk) -> bool:
 
 
 def check_slots(job: "Job", now: int) -> None:
+    from antline.timing import spoken
 
     grid = job.grid
     assert grid

@@ -128,12 +128,8 @@ def amend(
             raise Refused(f"{head.name} cannot be amended. {head.retired} Add a new reminder.")
         timing = head.timing, head.timezone
         if at is not None or schedule is not None:
-            timing = (
-                reminder_times.read(
-                    at, schedule, zone, asked.at, not reminder_times.is_for_today(desk)
-                ),
-                zone.key,
-            )
+            is_for_today = reminder_times.is_for_today(desk)
+            timing = reminder_times.read(at, schedule, zone, asked.at, not is_for_today), zone.key
         bell.review(desk, reminder)
         if timing != (head.timing, head.timezone):
             _cancel_tasks(desk, f"Moved to another time by {scope.actor}.")

@@ -68,7 +68,8 @@ class Up(Station):
                 self._sealed = error
                 self.stop()
         if now >= self._prune_at:
-            self._prune_at = now + PRUNE_SECONDS * self._prune(BEAT_SECONDS)
+            is_done = self._prune(BEAT_SECONDS)
+            self._prune_at = now + PRUNE_SECONDS if is_done else now
 
     def serve(self, host: str, port: int) -> tuple[str, str | None]:
         """The URL, and the admin's token if it is one that we made."""

@@ -93,12 +93,8 @@ def _unfit(tree: ast.Module) -> Iterator[str]:
         is_plain = all(
             ast.unparse(each).startswith("antline.job") for each in function.decorator_list
         )
-        if (
-            is_plain
-            and name not in used
-            and not takes.vararg
-            and len(takes.posonlyargs + takes.args) < 2
-        ):
+        takes_too_few = not takes.vararg and len(takes.posonlyargs + takes.args) < 2
+        if is_plain and takes_too_few and name not in used:
             yield name
 
 
